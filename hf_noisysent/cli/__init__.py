@@ -1,0 +1,44 @@
+"""The `noisysent` command: parse, call, print."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+import datasets
+import transformers
+
+from ..errors import InputError
+from .commands import COMMANDS
+
+USER_ERROR, INTERRUPTED = 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    configure_logs()
+    try:
+        if name in ("-h", "--help"):
+            summaries = "\n".join(f"  {name:10}{command.__doc__}" for name, command in COMMANDS.items())
+            print(f"usage: noisysent COMMAND [--help] ...\n\n{summaries}")
+        elif name in COMMANDS:
+            COMMANDS[name](rest)
+        else:
+            raise InputError(f"There is no command {name!r}. The commands are {', '.join(COMMANDS)}.")
+    except (InputError, OSError) as error:
+        print(f"noisysent: error: {error}", file=sys.stderr)
+        return USER_ERROR
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return 0
+
+
+def configure_logs() -> None:
+    """Our own messages, once and not for each rank, and only errors from the libraries."""
+    logger = logging.getLogger("hf_noisysent")
+    logger.handlers = [logging.StreamHandler()]
+    logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+    if "TRANSFORMERS_VERBOSITY" not in os.environ:
+        transformers.logging.set_verbosity_error()
+    transformers.logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
+    datasets.logging.set_verbosity_error()

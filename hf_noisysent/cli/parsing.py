@@ -1,0 +1,131 @@
+"""Turns dataclasses of settings into flags, and merges flags over a YAML recipe."""
+
+import argparse
+import difflib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, NoReturn, Union, get_args, get_origin, get_type_hints
+
+import yaml
+from transformers import TrainingArguments
+from transformers.hf_argparser import string_to_bool
+
+from ..errors import InputError
+
+STOCK_FLAGS = {entry.name for entry in fields(TrainingArguments)}
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports only the settings that were given, so that defaults can depend on the model."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs, argument_default=argparse.SUPPRESS, allow_abbrev=False)
+        self.settings: dict[str, argparse.Action] = {}
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+    def add_settings(self, kind: Any, skip: Iterable[str] = ()) -> None:
+        """A flag for each field. Those of `TrainingArguments` work, but stay out of the help."""
+        is_training = issubclass(kind, TrainingArguments)
+        group = self.add_argument_group("Training" if is_training else kind.__doc__.partition(".")[0])
+        hints = get_type_hints(kind)
+        for entry in fields(kind):
+            if not entry.init or entry.name in self.settings or entry.name in skip:
+                continue
+            about = entry.metadata.get("help", "").replace("%", "%%")
+            if entry.default not in (None, False):
+                about += f" Default: {entry.default}."
+            hidden = is_training and entry.name in STOCK_FLAGS
+            self.settings[entry.name] = group.add_argument(
+                f"--{entry.name.replace('_', '-')}",
+                help=argparse.SUPPRESS if hidden else about,
+                **flag_form(hints[entry.name]),
+            )
+
+    def parse_settings(self, arguments: Sequence[str]) -> dict[str, Any]:
+        """`--max_steps` is `--max-steps`. A flag outranks the recipe."""
+        parts = (
+            argument.partition("=") if argument.startswith("--") else ("", "", argument)
+            for argument in arguments
+        )
+        given, unknown = self.parse_known_args(
+            [flag.replace("_", "-") + sign + rest for flag, sign, rest in parts]
+        )
+        if unknown:
+            self.error(self.no_such("argument", unknown[0]))
+        settings = vars(given)
+        return self.read_recipe(Path(settings.pop("config"))) | settings if "config" in settings else settings
+
+    def no_such(self, what: str, name: str) -> str:
+        close = difflib.get_close_matches(name.lstrip("-").replace("-", "_"), self.settings, 1)
+        return f"Unknown {what} {name}" + (
+            f" (did you mean --{close[0].replace('_', '-')}?)" if close else ""
+        )
+
+    def read_recipe(self, path: Path) -> dict[str, Any]:
+        try:
+            recipe = yaml.safe_load(path.read_bytes()) or {}
+        except (OSError, yaml.YAMLError) as error:
+            raise InputError(f"Cannot read the recipe {path}: {' '.join(str(error).split())}") from None
+        if not isinstance(recipe, dict):
+            raise InputError(f"{path} must hold lines such as `learning_rate: 0.001`.")
+        settings = {}
+        for key, value in recipe.items():
+            name = str(key).replace("-", "_")
+            if name not in self.settings:
+                self.error(self.no_such(f"setting in {path}:", str(key)))
+            try:
+                settings[name] = recipe_value(value, self.settings[name])
+            except (ValueError, TypeError, argparse.ArgumentTypeError):
+                raise InputError(f"{path}: {key} cannot be {value!r}.") from None
+        return settings
+
+
+def recipe_value(value: Any, flag: argparse.Action) -> Any:
+    """Read as the flag would be: YAML takes 1e-3 for a text, and `no` for false."""
+    if value is None:
+        return None
+
+    def read(item: Any) -> Any:
+        text = "no" if item is False else json.dumps(item) if isinstance(item, dict | list) else str(item)
+        result = flag.type(text) if callable(flag.type) else text
+        if flag.choices and result not in flag.choices:
+            raise ValueError
+        return result
+
+    if flag.nargs in ("+", "*"):
+        return [read(item) for item in (value if isinstance(value, list) else [value])]
+    return read(value)
+
+
+def flag_form(hint: Any) -> dict[str, Any]:
+    kinds = (
+        [kind for kind in get_args(hint) if kind is not NoneType]
+        if get_origin(hint) in (Union, UnionType)
+        else [hint]
+    )
+    first, origins = kinds[0], [get_origin(kind) or kind for kind in kinds]
+    if origins[0] is Literal:
+        return {"choices": get_args(first)}
+    if kinds == [bool]:
+        return {"type": string_to_bool, "nargs": "?", "const": True, "metavar": "BOOL"}
+    if dict in origins:
+        return {"type": json_or_text if str in origins else json_object, "metavar": "JSON"}
+    if bool in origins:
+        return {"type": json_or_text, "nargs": "?", "const": True}
+    if list in origins:
+        item = get_args(kinds[origins.index(list)])[0]
+        return {"type": item if item in (int, float) else str, "nargs": "+", "metavar": "X"}
+    return {"type": first if kinds in ([int], [float]) else str, "metavar": "X"}
+
+
+def json_or_text(text: str) -> Any:
+    return json.loads(text) if text.startswith(("{", "[")) or text in ("true", "false") else text
+
+
+def json_object(text: str) -> dict[str, Any]:
+    return dict(json.loads(text))

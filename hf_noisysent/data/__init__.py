@@ -1,0 +1,1 @@
+"""Readers, corpora, sentences, splits and label noise."""

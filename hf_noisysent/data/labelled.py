@@ -1,0 +1,159 @@
+"""From raw rows to a `Dataset` of `text`, `label` and, where rows belong together, `group`."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from datasets import ClassLabel, Dataset, DatasetInfo, Features
+
+from ..errors import InputError
+from ..settings import setting
+from .columns import find_column, require_column
+from .labels import class_names, encode_labels, spell_labels
+from .locating import Data, pick_split, read_splits
+from .tables import cell_text
+
+logger = logging.getLogger(__name__)
+
+MAX_ROWS = 20_000_000
+
+
+@dataclass(kw_only=True)
+class ReadingOptions:
+    """How to read a table of texts."""
+
+    text_column: str | None = setting(None, "The column of texts.")
+    label_column: str | None = setting(None, "The column of labels.")
+    group_column: str | None = setting(None, "The column that says which rows belong together.")
+    encoding: str = setting("utf-8", "The encoding of text files.")
+
+
+@dataclass
+class LabelledRows:
+    """A data set, and the raw rows that it came from. `source` is indexed by row number."""
+
+    dataset: Dataset
+    source: pd.DataFrame
+    text_column: str
+    label_column: str
+
+
+def load_labelled_file(
+    data: Data, *, label_names: Sequence[str] | None = None, split: str = "train", **options: Any
+) -> Dataset:
+    """Read labelled texts from a file, a folder, a Hub data set, a `Dataset` or a DataFrame.
+
+    Args:
+        data: Where the rows are.
+        label_names: The classes to map labels to, such as a model's. By default, those found.
+        split: The split to take, where the data has several.
+        options: `text_column`, `label_column`, `group_column` and `encoding`.
+    """
+    reading = ReadingOptions(**options)
+    return label_rows(pick_split(read_splits(data, reading.encoding), split), reading, label_names).dataset
+
+
+def texts_of(column: pd.Series) -> pd.Series:
+    """A column as text, with one kind of line end. Missing values are empty."""
+    if not isinstance(column.dtype, pd.StringDtype):
+        column = column.astype(object).map(cell_text).astype("str")
+    return column.fillna("").str.replace("\r\n", "\n", regex=False)
+
+
+def is_unlabelled(frame: pd.DataFrame, options: ReadingOptions) -> bool:
+    """Whether a split withholds its labels, as Hub test splits do with -1."""
+    column = find_column(list(frame.columns), "label", options.label_column)
+    return column is None or set(spell_labels(frame[column])) <= {"", "-1"}
+
+
+def label_rows(
+    frame: pd.DataFrame,
+    options: ReadingOptions,
+    label_names: Sequence[str] | None = None,
+    fractions: bool = False,
+) -> LabelledRows:
+    if len(frame) > MAX_ROWS:
+        raise InputError(f"The data has {len(frame):,} rows, and at most {MAX_ROWS:,} are supported.")
+    columns = list(frame.columns)
+    text_column = require_column(columns, "text", options.text_column)
+    label_column = require_column(columns, "label", options.label_column)
+    if text_column == label_column:
+        raise InputError(f"The column {text_column!r} cannot be both the text and the label.")
+    group_column = find_column(columns, "group", options.group_column)
+    texts, labels = texts_of(frame[text_column]), spell_labels(frame[label_column]).rename(label_column)
+    if set(labels) <= {"", "-1"} and "-1" not in (label_names or ()):
+        raise InputError(f"The rows are unlabelled: the column {label_column!r} is empty or all -1.")
+    usable = report_gaps(texts.str.strip() == "", "text") & report_gaps(labels == "", "label")
+    if not usable.any():
+        raise InputError("No row has both a text and a label.")
+    labels = labels[usable]
+    if label_names is None:
+        label_names = class_names(labels, declared_names(frame[label_column]), fractions)
+    extra = {"group": group_ids(frame[group_column][usable])} if group_column else {}
+    dataset = make_dataset(texts[usable], encode_labels(labels, label_names), label_names, **extra)
+    return LabelledRows(dataset, frame[usable], text_column, label_column)
+
+
+def declared_names(column: pd.Series) -> list[str]:
+    """A categorical column's own classes, in its order, unless some are spellings of others."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return []
+    names = column.cat.categories.to_series().map(cell_text)
+    return list(names) if spell_labels(names).nunique() == len(names) > 1 else []
+
+
+def report_gaps(missing: pd.Series, what: str) -> pd.Series:
+    if missing.any():
+        rows = ", ".join(map(str, missing.index[missing][:5])) + (", ..." if missing.sum() > 5 else "")
+        logger.warning(f"Left out {missing.sum():,} of {len(missing):,} rows with no {what} (row {rows}).")
+    return ~missing
+
+
+def group_ids(column: pd.Series) -> np.ndarray:
+    """Groups numbered by first appearance. A row without one is a group of its own."""
+    names = texts_of(column).str.strip()
+    ids = pd.factorize(names.mask(names == ""))[0]
+    alone = ids < 0
+    ids[alone] = ids.max() + 1 + np.arange(alone.sum())
+    return ids
+
+
+def make_dataset(texts: Any, labels: np.ndarray, names: Sequence[str], **extra: Any) -> Dataset:
+    table = pa.table({"text": pa.array(texts, pa.large_string()), "label": labels, **extra})
+    features = Features.from_arrow_schema(table.schema)
+    features["label"] = ClassLabel(names=list(names))
+    return Dataset(table, info=DatasetInfo(features=features))
+
+
+def column_values(dataset: Dataset, name: str) -> Any:
+    """A column as a pandas series, without a Python loop over its rows."""
+    return dataset.select_columns(name).with_format("arrow")[:][name].to_pandas()
+
+
+def label_ids(dataset: Dataset) -> np.ndarray:
+    return column_values(dataset, "label").to_numpy(copy=True)
+
+
+def with_column(dataset: Dataset, name: str, values: Any, feature: Any = None) -> Dataset:
+    """A copy in which the column `name` is added or replaced."""
+    table = dataset.with_format("arrow")[:].replace_schema_metadata()
+    column = values if isinstance(values, pa.ChunkedArray) else pa.array(values)
+    if name in table.column_names:
+        table = table.set_column(table.column_names.index(name), name, column)
+    else:
+        table = table.append_column(name, column)
+    features = Features.from_arrow_schema(table.schema)
+    features.update({key: value for key, value in dataset.features.items() if key != name})
+    if feature is not None:
+        features[name] = feature
+    return Dataset(table, info=DatasetInfo(features=features))
+
+
+def take_rows(dataset: Dataset, rows: np.ndarray) -> Dataset:
+    """`select`, but copied in one go: an index mapping makes later column reads slow."""
+    table = dataset.with_format("arrow")[:]
+    return Dataset(table.take(pa.array(rows, pa.int64())), info=DatasetInfo(features=dataset.features))

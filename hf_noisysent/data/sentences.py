@@ -1,0 +1,98 @@
+"""Whole reviews with star ratings become sentences that inherit the review's sentiment."""
+
+import logging
+import re
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import sentencex
+from datasets import Dataset
+
+from ..errors import InputError
+from .columns import listed
+from .labelled import ReadingOptions, column_values, label_ids, label_rows, make_dataset
+from .locating import Data, pick_split, read_splits
+
+logger = logging.getLogger(__name__)
+
+RATING = re.compile(r"(-?\d+(?:\.\d+)?)(?: ?stars?)?", re.IGNORECASE)
+Scale = tuple[float, float]
+
+
+def ratings_of(names: Sequence[str]) -> np.ndarray | None:
+    matches = [RATING.fullmatch(name) for name in names]
+    return np.array([float(match[1]) for match in matches if match]) if all(matches) else None
+
+
+def infer_scale(names: Sequence[str]) -> Scale | None:
+    """The rating scale that these labels are on, or None where they are classes already."""
+    ratings = ratings_of(names)
+    if ratings is None or set(ratings) <= {-1, 0, 1}:
+        return None
+    if ratings.min() >= 0.5 and 4 <= ratings.max() <= 5:
+        return 1, 5
+    if ratings.min() >= 1 and 8 <= ratings.max() <= 10:
+        return 1, 10
+    raise InputError(f"The ratings {listed(names)} fit no usual scale. Give it with --rating-scale LOW HIGH.")
+
+
+def sentiments_of(names: Sequence[str], scale: Scale) -> list[str]:
+    """The bottom third of the scale is negative, and the top third positive."""
+    low, high = scale
+    ratings = ratings_of(names)
+    if ratings is None or low >= high or ratings.min() < low - 0.5 or ratings.max() > high:
+        raise InputError(f"The labels {listed(names)} are not all ratings from {low:g} to {high:g}.")
+    thirds = 3 * (ratings - low) / (high - low)
+    return ["negative" if third <= 1 else "positive" if third >= 2 else "neutral" for third in thirds]
+
+
+def split_reviews(
+    reviews: Data,
+    *,
+    scale: Scale | None = None,
+    neutral: Literal["drop", "keep"] = "drop",
+    language: str = "en",
+    **options: Any,
+) -> Dataset:
+    """Split reviews into sentences, each with its review's label and `group`.
+
+    Args:
+        reviews: Anything that `load_labelled_file` reads.
+        scale: The lowest and highest rating. 1 to 5 and 1 to 10 are recognised. Labels that
+            are not ratings are inherited as they are.
+        neutral: Whether middling ratings are dropped, or kept as a third class.
+        language: The ISO code of the language, for its abbreviations and punctuation.
+        options: As for `load_labelled_file`.
+    """
+    if neutral not in ("drop", "keep"):
+        raise InputError(f"neutral must be 'drop' or 'keep', not {neutral!r}.")
+    reading = ReadingOptions(**options)
+    frame = pick_split(read_splits(reviews, reading.encoding), "train")
+    rated = label_rows(frame, reading, fractions=True).dataset
+    names, labels = rated.features["label"].names, label_ids(rated)
+    if scale := scale or infer_scale(names):
+        sentiments = sentiments_of(names, scale)
+        names = ["negative", "positive"] if neutral == "drop" else ["negative", "neutral", "positive"]
+        labels = np.array([names.index(name) if name in names else -1 for name in sentiments])[labels]
+    if dropped := int((labels < 0).sum()):
+        logger.info(f"Left out {dropped:,} reviews with a middling rating; --neutral keep keeps them.")
+    groups = column_values(rated, "group").to_numpy() if "group" in rated.features else np.arange(len(rated))
+    sentences = [
+        split_sentences(text, language) if label >= 0 else []
+        for text, label in zip(column_values(rated, "text"), labels, strict=True)
+    ]
+    counts = [len(review) for review in sentences]
+    texts = [sentence for review in sentences for sentence in review]
+    return make_dataset(texts, labels.repeat(counts), names, group=groups.repeat(counts))
+
+
+def split_sentences(text: str, language: str) -> list[str]:
+    sentences: list[str] = []
+    for piece in sentencex.segment(language, text):
+        # Stray punctuation and emoticons belong to the sentence before them.
+        if sentences and not any(map(str.isalnum, piece)):
+            sentences[-1] += piece
+        else:
+            sentences.append(piece)
+    return [sentence.strip() for sentence in sentences if sentence.strip()]

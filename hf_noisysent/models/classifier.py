@@ -1,0 +1,108 @@
+"""Texts in, class probabilities out."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from tqdm.auto import tqdm
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+from ..errors import InputError
+from .batches import TokenTable, batches_by_length, token_budget, tokenize
+from .building import readable_tokens
+from .hardware import default_device, has_fast_bf16
+from .heads import input_of, linear_layers
+from .hub import explain_missing_model
+
+# Where the runner-up is this near the winner, bfloat16's rounding could swap them.
+CLOSE_CALL = 0.85
+
+
+@dataclass
+class TextClassifier:
+    """A model with its tokenizer. Texts are batched by length, and results keep their order."""
+
+    model: Any
+    tokenizer: Any
+
+    @classmethod
+    def load(cls, name: str) -> "TextClassifier":
+        with explain_missing_model(name):
+            model, report = AutoModelForSequenceClassification.from_pretrained(
+                name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+            )
+            tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        if report["missing_keys"]:
+            raise InputError(f"{name} is not a trained classifier: it has no {min(report['missing_keys'])}.")
+        return cls(model.to(default_device()), tokenizer)
+
+    @property
+    def label_names(self) -> list[str]:
+        return [self.model.config.id2label[label] for label in range(self.model.config.num_labels)]
+
+    def probabilities(self, texts: Iterable[str]) -> np.ndarray:
+        def read(inputs: dict[str, torch.Tensor]) -> torch.Tensor:
+            return self.model(**inputs).logits.float().softmax(1)
+
+        tokens = self.tokenize(texts)
+        if len(tokens) == 0:
+            return np.zeros((0, self.model.config.num_labels), np.float32)
+        result = self.run(read, tokens)
+        if self.uses_bf16:
+            runner_up, best = np.sort(result, axis=1)[:, -2:].T
+            if len(close := np.flatnonzero(runner_up > CLOSE_CALL * best)):
+                result[close] = self.run(read, tokens, close)
+        return result
+
+    def predict(self, texts: Iterable[str]) -> list[str]:
+        names = self.label_names
+        return [names[label] for label in self.probabilities(texts).argmax(1)]
+
+    def features(self, texts: Iterable[str]) -> np.ndarray:
+        """What the last layer is given for each text."""
+        return self.run(partial(input_of, linear_layers(self.model)[-1], self.model), self.tokenize(texts))
+
+    def first_and_mean_states(self, texts: Iterable[str]) -> np.ndarray:
+        """An encoder's last state at the first token, and averaged over tokens: (texts, 2, width)."""
+
+        def read(inputs: dict[str, torch.Tensor]) -> torch.Tensor:
+            states, mask = (
+                self.model.base_model(**inputs).last_hidden_state.float(),
+                inputs["attention_mask"][:, :, None],
+            )
+            return torch.stack([states[:, 0], (states * mask).sum(1) / mask.sum(1).clamp(min=1)], 1)
+
+        return self.run(read, self.tokenize(texts))
+
+    @property
+    def uses_bf16(self) -> bool:
+        return self.model.config.model_type != "netab" and has_fast_bf16(self.model.device)
+
+    def tokenize(self, texts: Iterable[str]) -> TokenTable:
+        ids = tokenize(
+            self.tokenizer,
+            [texts] if isinstance(texts, str) else texts,
+            readable_tokens(self.model, self.tokenizer),
+        )
+        return TokenTable({"input_ids": ids}, self.tokenizer.pad_token_id or 0)
+
+    def run(
+        self, read: Callable[[Any], torch.Tensor], tokens: TokenTable, exact_rows: np.ndarray | None = None
+    ) -> np.ndarray:
+        """`read` for every row or, in full precision, for `exact_rows`."""
+        rows = np.arange(len(tokens)) if exact_rows is None else exact_rows
+        device, results = self.model.eval().device, []
+        batches = list(batches_by_length(tokens.lengths[rows], token_budget(self.model)))
+        # One autocast block for all batches, so that each weight is cast once.
+        with (
+            torch.no_grad(),
+            torch.autocast(device.type, torch.bfloat16, self.uses_bf16 and exact_rows is None),
+        ):
+            for batch in tqdm(batches, "Reading texts", leave=False, delay=3):
+                results.append(
+                    read({name: ids.to(device) for name, ids in tokens.batch(rows[batch]).items()})
+                )
+        return torch.cat(results).cpu().numpy()[np.argsort(np.concatenate(batches))]

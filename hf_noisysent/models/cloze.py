@@ -1,0 +1,96 @@
+"""Has a masked language model classify by filling in a blank, while it stays a plain model.
+
+The state at the blank in `The reviews were [MASK]: "..."` says much more about a text than an
+untrained first token does. Classification heads read the first token, so the tokenizer moves
+the blank there, and the position vectors are moved with it: the encoder sees the same sentence.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from tokenizers import Tokenizer, processors
+from torch import nn
+from transformers import PreTrainedTokenizerFast
+
+from ..errors import InputError
+from .heads import head_modules, linear_layers
+
+OPINION_PROMPT = 'The reviews were {mask}: "{text}"'
+TOPIC_PROMPT = 'This is about {mask}: "{text}"'
+OPINION_WORDS = {
+    "negative",
+    "neutral",
+    "positive",
+    "neg",
+    "neu",
+    "pos",
+    "bad",
+    "good",
+    "bearish",
+    "bullish",
+    "stars",
+}
+# The models whose only sense of order is one learnt vector for each position.
+ABSOLUTE_POSITIONS = {"bert", "camembert", "distilbert", "roberta", "xlm-roberta"}
+
+
+def can_take_prompt(config: Any) -> bool:
+    return config.model_type in ABSOLUTE_POSITIONS and any(
+        "MaskedLM" in name for name in config.architectures or ()
+    )
+
+
+def default_prompt(names: Sequence[str]) -> str:
+    """Classes named by sentiments or numbers are taken for opinions, and others for topics."""
+    words = re.findall(r"[^\W\d_]+", " ".join(names).lower())
+    return OPINION_PROMPT if not words or OPINION_WORDS.intersection(words) else TOPIC_PROMPT
+
+
+@torch.no_grad()
+def add_prompt(model: Any, tokenizer: Any, prompt: str) -> PreTrainedTokenizerFast:
+    """Change `model` in place, and return the tokenizer that goes with it."""
+    before, found, after = prompt.partition("{text}")
+    if not found or before.count("{mask}") != 1 or "{mask}" in after:
+        raise InputError(f"A prompt needs one {{mask}} and then {{text}}, as in {OPINION_PROMPT}")
+    *opening, end = tokenizer(before.replace("{mask}", tokenizer.mask_token))["input_ids"]
+    closing = [*tokenizer(after, add_special_tokens=False)["input_ids"], end]
+    blank = opening.index(tokenizer.mask_token_id)
+    order = [blank, *range(blank), *range(blank + 1, len(opening))]
+
+    positions = model.base_model.embeddings.position_embeddings
+    first = 0 if positions.padding_idx is None else positions.padding_idx + 1
+    positions.weight[first : first + len(order)] = positions.weight[[first + place for place in order]]
+    pass_state_through_head(model)
+
+    pieces = {"opening": [opening[place] for place in order], "closing": closing}
+    backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+    backend.post_processor = processors.TemplateProcessing(
+        single="opening $A closing",
+        pair="opening $A $B closing",
+        special_tokens=[
+            {"id": name, "ids": ids, "tokens": tokenizer.convert_ids_to_tokens(ids)}
+            for name, ids in pieces.items()
+        ],
+    )
+    # The generic class, because a model's own tokenizer class puts its usual template back on loading.
+    return PreTrainedTokenizerFast(
+        tokenizer_object=backend,
+        model_max_length=tokenizer.model_max_length,
+        model_input_names=["input_ids", "attention_mask"],
+        **{name: getattr(tokenizer, name) for name in ("pad_token", "unk_token", "mask_token")},
+    )
+
+
+def pass_state_through_head(model: Any) -> None:
+    """The head's hidden layer starts as the identity, so that the last layer sees the blank's state."""
+    pooler = getattr(model.base_model, "pooler", None)
+    hidden = linear_layers(model)[0] if pooler is None else pooler.dense
+    nn.init.eye_(hidden.weight)
+    nn.init.constant_(
+        hidden.bias, 1.0 if model.config.model_type == "distilbert" else 0.0
+    )  # to clear its ReLU
+    for layer in head_modules(model):
+        if isinstance(layer, nn.Dropout):
+            layer.p = 0.0

@@ -1,0 +1,29 @@
+"""Finds the classification head of any `AutoModelForSequenceClassification`."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+
+def head_modules(model: Any) -> list[nn.Module]:
+    """The layers outside the pretrained body, in order."""
+    if hasattr(model, "get_base_model"):  # a PEFT wrapper
+        model = model.get_base_model()
+    body = set(model.base_model.modules())
+    return [layer for layer in model.modules() if layer not in body and layer is not model]
+
+
+def linear_layers(model: Any) -> list[nn.Linear]:
+    return [layer for layer in head_modules(model) if isinstance(layer, nn.Linear)]
+
+
+def input_of(layer: nn.Module, model: Any, inputs: dict[str, Tensor]) -> Tensor:
+    """What `layer` is given when `model` reads `inputs`."""
+    seen: list[Tensor] = []
+    with layer.register_forward_pre_hook(lambda _, arguments: seen.append(arguments[0])):
+        model(**inputs)
+    if seen[0].ndim == 2:
+        return seen[0].float()
+    # A decoder's head sees every token, and the last real one decides.
+    last = inputs["attention_mask"].cumsum(1).argmax(1)
+    return seen[0][torch.arange(len(last)), last].float()

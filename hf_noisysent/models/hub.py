@@ -1,0 +1,15 @@
+"""A short message in place of the many ways in which a model fails to load."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..errors import InputError
+
+
+@contextmanager
+def explain_missing_model(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().splitlines()[0]
+        raise InputError(f"Cannot load {name!r} from a folder or from the Hub: {cause}") from error

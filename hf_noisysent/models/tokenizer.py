@@ -1,0 +1,63 @@
+"""The CNN's tokenizers, which read raw and pre-tokenised text alike ("don't", "do n't")."""
+
+from collections.abc import Iterable, Sequence
+
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
+from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
+
+PAD, UNKNOWN = "[PAD]", "[UNK]"
+MAX_WORDS = 100_000
+MAX_COUNTED_TEXTS = 200_000
+
+CLITIC = r"n't\b|'(?:s|re|ve|ll|d|m)\b"
+UNSPACED_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+TOKEN = rf"{CLITIC}|\w+(?=n't\b)|[\w&&[^{UNSPACED_SCRIPTS}]]+|\S"
+
+
+def plain_quotes() -> list[normalizers.Normalizer]:
+    return [
+        normalizers.Replace(Regex(r"``|''|[\u201c\u201d]"), '"'),
+        normalizers.Replace(Regex(r"[`\u2018\u2019\u00b4]"), "'"),
+    ]
+
+
+def word_splitter(vocabulary: Sequence[str]) -> Tokenizer:
+    tokenizer = Tokenizer(models.WordLevel({word: i for i, word in enumerate(vocabulary)}, UNKNOWN))
+    tokenizer.normalizer = normalizers.Sequence(
+        [*plain_quotes(), normalizers.NFKC(), normalizers.Lowercase()]
+    )
+    tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(TOKEN), "removed", invert=True)
+    return tokenizer
+
+
+def frequent_words(texts: Sequence[str], min_count: int) -> list[str]:
+    """Words seen `min_count` times, commonest first. Large corpora are sampled evenly."""
+    splitter = word_splitter([UNKNOWN])
+    counter = trainers.WordLevelTrainer(vocab_size=MAX_WORDS, min_frequency=min_count, show_progress=False)
+    splitter.train_from_iterator(texts[:: len(texts) // MAX_COUNTED_TEXTS + 1], counter)
+    ranks = splitter.get_vocab()
+    return sorted(ranks, key=ranks.__getitem__)
+
+
+def build_word_tokenizer(words: Iterable[str]) -> PreTrainedTokenizerFast:
+    """A tokenizer whose ids are 0 for padding, 1 for unknown words, then `words` in order."""
+    return wrap(word_splitter([PAD, UNKNOWN, *words]), PAD, UNKNOWN)
+
+
+def adapt_subword_tokenizer(source: PreTrainedTokenizerBase) -> PreTrainedTokenizerFast:
+    """An encoder's tokenizer without its sentence markers, and with split clitics rejoined."""
+    backend = Tokenizer.from_str(source.backend_tokenizer.to_str())
+    rejoin = normalizers.Replace(Regex(rf"(?i) (?={CLITIC})"), "")
+    own_steps = [backend.normalizer] if backend.normalizer else []
+    backend.normalizer = normalizers.Sequence([*plain_quotes(), rejoin, *own_steps])
+    backend.post_processor = None
+    return wrap(backend, source.pad_token or source.eos_token, source.unk_token)
+
+
+def wrap(backend: Tokenizer, pad: str, unknown: str) -> PreTrainedTokenizerFast:
+    return PreTrainedTokenizerFast(
+        tokenizer_object=backend,
+        pad_token=pad,
+        unk_token=unknown,
+        model_input_names=["input_ids", "attention_mask"],
+    )

@@ -1,0 +1,1 @@
+"""The trainer, with its arguments, callbacks and batching. It names no method."""

@@ -1,0 +1,127 @@
+"""The training rows as batches that know their row numbers, in an order that resumes exactly."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import datasets
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset, Sampler
+from transformers import DataCollatorWithPadding
+
+from ..errors import InputError
+from ..methods.losses import check_labels
+from ..models.batches import TOKEN_COLUMNS, TokenTable
+
+# Fills the last step so that every rank has a batch. Such rows get no weight.
+FILLER = -1
+STEPS_SORTED_TOGETHER = 50
+LABEL_COLUMNS = ("soft_label", "labels", "label", "label_ids")
+
+
+class TrainingRows(Dataset):
+    """A sized data set with its labels read and checked up front. Fetches whole batches."""
+
+    def __init__(
+        self, dataset: Any, collator: Callable[[list[Any]], Any], tokenizer: Any, classes: int
+    ) -> None:
+        self.dataset, self.collator, self.tokens = dataset, collator, None
+        is_table = isinstance(dataset, datasets.Dataset) and dataset.format["type"] != "custom"
+        if is_table:
+            table = dataset.with_format("arrow")[:]
+            names = {*LABEL_COLUMNS, "group", "trusted"}.intersection(table.column_names)
+            columns = {name: table[name].to_numpy() for name in names}
+            if "input_ids" not in table.column_names:
+                raise InputError("The training set has no input_ids column. Tokenize it first.")
+        else:
+            examples = [dataset[row] for row in range(len(dataset))]
+            names = {*LABEL_COLUMNS, "group", "trusted"}.intersection(examples[0])
+            columns = {name: np.array([np.asarray(example[name]) for example in examples]) for name in names}
+        if is_table and tokenizer is not None:
+            token_columns = {name: table[name] for name in TOKEN_COLUMNS if name in table.column_names}
+            self.tokens = TokenTable(token_columns, tokenizer.pad_token_id, tokenizer.padding_side == "left")
+            self.lengths = self.tokens.lengths
+        else:
+            self.lengths = np.array([len(dataset[row].get("input_ids", ())) for row in range(len(dataset))])
+        self.given = read_labels(columns, classes)
+        self.labels = self.given.argmax(1) if self.given.ndim == 2 else self.given.long()
+        self.classes = classes
+        self.trusted = torch.tensor(columns.get("trusted", np.zeros(len(self))).astype(bool))
+        self.groups = None
+        if "group" in columns:
+            self.groups = torch.tensor(pd.factorize(columns["group"], use_na_sentinel=False)[0])
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def inputs(self, rows: Sequence[int] | np.ndarray) -> dict[str, Tensor]:
+        if self.tokens is not None:
+            return self.tokens.batch(rows)
+        batch = self.collator([self.dataset[int(row)] for row in rows])
+        return {name: value for name, value in batch.items() if name not in LABEL_COLUMNS}
+
+    def __getitems__(self, places: list[int]) -> dict[str, Tensor]:
+        marked = np.array(places)
+        rows = np.where(marked == FILLER, max(marked[0], 0), marked)
+        about = {"labels": self.given[rows], "trusted": self.trusted[rows], "row": torch.from_numpy(marked)}
+        return self.inputs(rows) | about
+
+
+def read_labels(columns: dict[str, np.ndarray], classes: int) -> Tensor:
+    name = next((name for name in LABEL_COLUMNS if name in columns), None)
+    if name is None:
+        raise InputError("The training set has no 'label' column.")
+    values = columns[name]
+    try:
+        labels = torch.tensor(np.stack(list(values)) if values.dtype == object else values)
+    except (TypeError, ValueError):
+        raise InputError(f"The column {name!r} must hold class ids, not {values[0]!r}.") from None
+    check_labels(labels, classes)
+    return labels.float() if labels.ndim == 2 else labels.long()
+
+
+def plain_padding_tokenizer(collator: Any) -> Any:
+    """The collator's tokenizer, if all that it does is pad to the longest row."""
+    is_plain = type(collator) is DataCollatorWithPadding and collator.padding in (True, "longest")
+    return collator.tokenizer if is_plain and collator.tokenizer.pad_token_id is not None else None
+
+
+def whole_batch(batch: Any) -> Any:
+    return batch
+
+
+class StepSampler(Sampler[int]):
+    """Orders rows so that each optimizer step gets the same ones however it is split.
+
+    The order depends only on the seed, the epoch and the rows in a step, and not on
+    accumulation or the number of ranks.
+    """
+
+    def __init__(self, lengths: np.ndarray, strategy: str, step_rows: int, fill_to: int, seed: int) -> None:
+        self.lengths, self.strategy, self.step_rows, self.seed = lengths, strategy, step_rows, seed
+        self.fillers = -len(lengths) % fill_to
+        self.epoch = 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return len(self.lengths) + self.fillers
+
+    def __iter__(self) -> Iterator[int]:
+        random = torch.Generator().manual_seed(self.seed + self.epoch)
+        rows = len(self.lengths)
+        order = (
+            torch.arange(rows) if self.strategy == "sequential" else torch.randperm(rows, generator=random)
+        )
+        whole = rows - rows % self.step_rows
+        if self.strategy == "group_by_length" and whole:
+            lengths = torch.from_numpy(self.lengths)
+            pools = order[:whole].split(self.step_rows * STEPS_SORTED_TOGETHER)
+            steps = torch.cat([pool[lengths[pool].argsort(stable=True)] for pool in pools]).view(
+                -1, self.step_rows
+            )
+            order[:whole] = steps[torch.randperm(len(steps), generator=random)].flatten()
+        return iter(order.tolist() + [FILLER] * self.fillers)

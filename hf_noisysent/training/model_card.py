@@ -1,0 +1,101 @@
+"""The model card that every run writes."""
+
+import re
+import string
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import EvalResult, ModelCard, ModelCardData
+from jinja2 import Environment, PackageLoader
+
+CARD_METRICS = {"accuracy": "accuracy", "macro_f1": "f1", "f1": "f1", "loss": "loss"}
+LABEL_NOTES = {
+    "noisy": "noisy labels, so it understates accuracy on clean ones",
+    "clean": "clean labels",
+    "given": "the labels as given, not known to be clean",
+}
+
+
+@dataclass
+class RunRecord:
+    """What the card says beyond what the trainer knows. It must hold no row and no local path."""
+
+    data: str = "an unnamed data set"
+    licence: str = "not stated"
+    credit: str | None = None
+    base_model: str | None = None
+    command: str | None = None
+    # By split: `labels` (noisy, clean or given), `rows`, and the metrics.
+    scores: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+def as_markdown_text(value: object) -> str:
+    """Keep a user's words from being read as markup."""
+    marks = string.punctuation.translate(str.maketrans("", "", ",-'/;?%=+"))
+    return re.sub(f"([{re.escape(marks)}])", r"\\\1", " ".join(str(value).split())).replace("\\.", ".")
+
+
+def last_evaluation(trainer: Any) -> dict[str, dict[str, Any]]:
+    """The logged scores of the weights that the model now has."""
+    state = trainer.state
+    step = state.best_global_step if trainer.args.load_best_model_at_end else state.global_step
+    logs = [log for log in state.log_history if "eval_loss" in log and log["step"] == step]
+    if not logs:
+        return {}
+    return {
+        "validation": {"labels": "given"}
+        | {key.removeprefix("eval_"): value for key, value in logs[-1].items()}
+    }
+
+
+def build_model_card(trainer: Any, name: str, metadata: dict[str, Any]) -> ModelCard:
+    record, config = trainer.record, trainer.model.config
+    scores = record.scores or last_evaluation(trainer)
+    base = metadata.get("finetuned_from") or record.base_model or config.name_or_path
+    base = None if not base or Path(base).exists() else base
+    results = [
+        EvalResult(
+            task_type="text-classification",
+            dataset_type=re.sub(r"[^\w./-]", "_", record.data),
+            dataset_name=record.data,
+            dataset_split=split,
+            metric_type=kind,
+            metric_name=f"{metric} ({values['labels']} labels)",
+            metric_value=round(float(values[metric]), 4),
+        )
+        for split, values in scores.items()
+        for metric, kind in CARD_METRICS.items()
+        if isinstance(values.get(metric), float)
+    ]
+    tags = metadata.get("tags") or []
+    data = ModelCardData(
+        model_name=name.rpartition("/")[2],
+        library_name="peft" if hasattr(trainer.model, "peft_config") else "transformers",
+        pipeline_tag="text-classification",
+        tags=["hf-noisysent", "noisy-labels", *([tags] if isinstance(tags, str) else tags)],
+        base_model=base,
+        eval_results=results or None,
+        language=metadata.get("language"),
+        license=metadata.get("license"),
+        datasets=metadata.get("dataset_tags"),
+    )
+    templates = Environment(
+        loader=PackageLoader("hf_noisysent.training", "."), trim_blocks=True, lstrip_blocks=True
+    )
+    templates.filters |= {"text": as_markdown_text, "literal": repr}
+    body = templates.get_template("model_card.md.jinja").render(
+        name=name,
+        trainer=trainer,
+        args=trainer.args,
+        record=record,
+        base=base,
+        classes=list(config.id2label.values()),
+        is_netab=config.model_type == "netab",
+        results=results,
+        scores=scores,
+        label_notes=LABEL_NOTES,
+        versions={package: version(package) for package in ("hf-noisysent", "transformers", "torch")},
+    )
+    return ModelCard(f"---\n{data.to_yaml()}\n---\n\n{body}\n")

@@ -1,0 +1,283 @@
+"""`Trainer`, for labels that may be wrong."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import fields
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, SequentialSampler
+from transformers import TrainingArguments
+from transformers.trainer_utils import TrainOutput, has_length
+
+from ..errors import InputError
+from ..methods import build_method, default_method
+from ..methods.base import Batch, Method, Scored, Stage
+from ..methods.losses import check_labels, distributions, smoothed_kl_loss
+from .arguments import NoisyLabelArguments
+from .batching import FILLER, StepSampler, TrainingRows, plain_padding_tokenizer, whole_batch
+from .checkpoints import InterruptCallback, checkpoint_to_resume
+from .model_card import RunRecord
+from .selection import GatedSelectionCallback
+from .steps import Part, class_weight_vector, normalise
+from .storage import StoringTrainer
+from .survey import Survey
+
+MAX_DEFAULT_WARMUP_EPOCHS = 5
+
+
+class Learner(nn.Module):
+    """A model and a method's own layers in one forward pass, as distributed training needs."""
+
+    def __init__(self, model: nn.Module, method: Method) -> None:
+        super().__init__()
+        self.model, self.method = model, method
+
+    def forward(self, batch: Batch, stage: Stage) -> Scored:
+        return self.method(self.model, batch, stage)
+
+
+class NoisyLabelTrainer(StoringTrainer):
+    """A drop-in `Trainer` for single-label classifiers, which trains with `args.method`.
+
+    Besides tokens and `label`, the training set may have the columns `soft_label` (a probability
+    for each class), `group` (rows that share one label) and `trusted` (rows known to be right).
+    """
+
+    args: NoisyLabelArguments
+    loss_is_scaled_for_ga = True
+
+    def __init__(
+        self, model: Any = None, args: TrainingArguments | None = None, *more: Any, **named: Any
+    ) -> None:
+        self.rows: TrainingRows | None = None
+        self.step_parts: list[Part] = []
+        self.warmup_steps = 0
+        self.record = RunRecord()
+        super().__init__(model, as_noisy_label_arguments(args), *more, **named)
+        if self.compute_loss_func is not None:
+            raise InputError("The method computes the loss, so compute_loss_func cannot be used.")
+        self.attach_method()
+        self.gate = self.pop_callback(GatedSelectionCallback) or GatedSelectionCallback()
+        self.gate.trainer = self
+        self.interrupt = InterruptCallback(self.accelerator)
+        # First, so that other callbacks see the weights after both of a batch's steps.
+        self.callback_handler.callbacks.insert(0, self.gate)
+        self.add_callback(self.interrupt)
+
+    def attach_method(self) -> None:
+        config, args = self.model.config, self.args
+        if config.num_labels < 2 or config.problem_type not in (None, "single_label_classification"):
+            raise InputError("NoisyLabelTrainer trains single-label classifiers with two or more classes.")
+        dataset = getattr(self, "train_dataset", None)  # `model_init` is called before it is set
+        is_streamed = dataset is not None and not has_length(dataset)
+        self.method_name = args.method or default_method(self.model, is_streamed)
+        self.method = build_method(self.method_name, self.model, args.smoothing, args.method_options)
+        self.method.to(args.device, torch.promote_types(self.model.dtype, torch.float32))
+        self.learner = Learner(self.model, self.method) if list(self.method.parameters()) else None
+        if (self.is_fsdp_enabled or self.is_deepspeed_enabled) and type(self.method) is not Method:
+            raise InputError(
+                f"The method {self.method_name} needs the whole model on each rank, so it cannot run "
+                "under FSDP or DeepSpeed. Launch it with plain data parallelism."
+            )
+
+    def call_model_init(self, trial: Any = None) -> Any:
+        self.model = super().call_model_init(trial)
+        self.attach_method()
+        return self.model
+
+    def train(self, resume_from_checkpoint: Any = None, *more: Any, **named: Any) -> TrainOutput:
+        if resume_from_checkpoint:
+            resume_from_checkpoint = checkpoint_to_resume(resume_from_checkpoint, self.args.output_dir)
+        with self.interrupt.listening():
+            return super().train(resume_from_checkpoint, *more, **named)
+
+    def get_train_dataloader(self) -> DataLoader:
+        args, dataset, self.rows = self.args, self.train_dataset, None
+        if dataset is None or not has_length(dataset):
+            if self.method.needs_training_set:
+                raise InputError(f"The method {self.method_name} needs a training set with a length.")
+            return super().get_train_dataloader()
+        if len(dataset) == 0:
+            raise InputError("The training set is empty.")
+        collator = self._get_collator_with_removed_columns(self.data_collator, "Training")
+        self.rows = TrainingRows(
+            dataset, collator, plain_padding_tokenizer(self.data_collator), self.method.classes
+        )
+        pays_for_padding = self.model.config.model_type != "netab"
+        batch_rows = self._train_batch_size * args.world_size
+        self.sampler = StepSampler(
+            self.rows.lengths,
+            args.train_sampling_strategy or ("group_by_length" if pays_for_padding else "random"),
+            step_rows=batch_rows * args.gradient_accumulation_steps,
+            fill_to=batch_rows if args.world_size > 1 and not args.dataloader_drop_last else 1,
+            seed=args.seed if args.data_seed is None else args.data_seed,
+        )
+        loader = DataLoader(
+            self.rows,
+            self._train_batch_size,
+            sampler=self.sampler,
+            collate_fn=whole_batch,
+            num_workers=args.dataloader_num_workers,
+            pin_memory=args.dataloader_pin_memory,
+            drop_last=args.dataloader_drop_last,
+            generator=torch.Generator(),  # or starting an epoch would draw from dropout's stream
+        )
+        return self.accelerator.prepare(loader)
+
+    def _run_epoch(self, *, epoch: int, **named: Any) -> None:
+        if self.rows is not None:
+            self.sampler.set_epoch(epoch)  # the loader of a resumed run on several ranks does not pass it on
+        super()._run_epoch(epoch=epoch, **named)
+
+    def _get_eval_sampler(self, eval_dataset: Any) -> Any:
+        """In order: grouping by length would shuffle the predictions."""
+        return SequentialSampler(eval_dataset) if has_length(eval_dataset) else None
+
+    def set_initial_training_values(self, args: Any, dataloader: DataLoader) -> Any:
+        values = super().set_initial_training_values(args, dataloader)
+        epoch_steps, max_steps = values[1], values[-1]
+        default = min(int(self.method.warmup_share * max_steps), MAX_DEFAULT_WARMUP_EPOCHS * epoch_steps)
+        self.warmup_steps = (
+            default if args.warmup_epochs is None else math.ceil(args.warmup_epochs * epoch_steps)
+        )
+        if type(self.method) is Method:
+            self.warmup_steps = 0
+        if self.warmup_steps >= max(max_steps, 1):
+            raise InputError(
+                f"The warm-up ({self.warmup_steps} steps) would take the whole run ({max_steps} steps), so the "
+                f"method {self.method_name} would never start. Lower warmup_epochs, or train for longer."
+            )
+        names = [self.model.config.id2label[label] for label in range(self.method.classes)]
+        labels = None if self.rows is None else self.rows.labels
+        self.class_weights = class_weight_vector(args.class_weights, names, labels).to(args.device)
+        return values
+
+    @property
+    def is_warming_up(self) -> bool:
+        return bool(self.state.global_step < self.warmup_steps)
+
+    def _build_accelerator_args(self, **kwargs: Any) -> dict[str, Any]:
+        if self.args.ddp_find_unused_parameters is None:
+            self.args.ddp_find_unused_parameters = True  # a noise branch idles in the warm-up
+        return super()._build_accelerator_args(**kwargs)
+
+    def _wrap_model(self, model: nn.Module, training: bool = True, dataloader: Any = None) -> nn.Module:
+        if training and self.learner is not None:
+            return self.accelerator.prepare_model(self.learner)
+        return super()._wrap_model(model, training, dataloader)
+
+    def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
+        optimizer = super().create_optimizer(self.learner or model)
+        known = {weight for group in optimizer.param_groups for weight in group["params"]}
+        if missing := [
+            weight for weight in self.method.parameters() if weight.requires_grad and weight not in known
+        ]:
+            optimizer.param_groups[0]["params"].extend(missing)  # the user's optimizer knows only their model
+        return optimizer
+
+    def create_scheduler(self, num_training_steps: int, optimizer: Any = None) -> Any:
+        is_new = self.lr_scheduler is None
+        scheduler = super().create_scheduler(num_training_steps, optimizer)
+        decay, period = self.args.lr_decay, self.args.lr_decay_steps
+        if is_new and decay != 1:
+            if not isinstance(scheduler, torch.optim.lr_scheduler.LambdaLR):
+                raise InputError(
+                    f"lr_decay cannot be used with the schedule {self.args.lr_scheduler_type.value}."
+                )
+            scheduler.lr_lambdas = [
+                lambda step, factor=factor: factor(step) * decay ** (step // period)
+                for factor in scheduler.lr_lambdas
+            ]
+        return scheduler
+
+    def get_batch_samples(self, epoch_iterator: Iterator[Any], num_batches: int, device: torch.device) -> Any:
+        self.step_inputs, _ = super().get_batch_samples(epoch_iterator, num_batches, device)
+        self.step_parts = []
+        return self.step_inputs, None
+
+    def _get_num_items_in_batch(self, batch_samples: list[Any], device: torch.device) -> None:
+        """Steps are weighted in `plan_step`."""
+
+    def plan_step(self) -> None:
+        """Runs at a step's first pass: on resume, the random state is not restored before then."""
+        if self.state.global_step == self.warmup_steps and self.method.needs_training_set and self.rows:
+            self.method.begin(
+                self.model, Survey(self.rows, self.model, self.accelerator, self.args.disable_tqdm)
+            )
+        self.step_parts = self.gate.before_step([self.part_of(inputs) for inputs in self.step_inputs])
+        if self.method.is_finished:
+            self.control.should_training_stop = True
+            self.step_parts = [part.reweighted(0 * part.weights, part.stage) for part in self.step_parts]
+        normalise(self.step_parts, self.accelerator)
+        self.waiting_parts = iter(self.step_parts)
+
+    def part_of(self, inputs: Any) -> Part:
+        inputs = dict(self._prepare_inputs(inputs))
+        given = inputs.pop("labels")
+        rows, trusted = inputs.pop("row", None), inputs.pop("trusted", None)
+        if rows is None:
+            check_labels(given, self.method.classes)
+            rows = torch.arange(len(given), device=given.device)
+            trusted = torch.zeros_like(rows, dtype=torch.bool)
+        targets = distributions(given, self.method.classes)
+        weights = (targets * self.class_weights).sum(1) * (rows != FILLER)
+        batch = Batch(inputs, targets.argmax(1), targets, rows, trusted)
+        return Part(batch, weights[:, None], "warmup" if self.is_warming_up else "main")
+
+    def loss_of(self, model: nn.Module, part: Part) -> Tensor:
+        if self.learner is not None:
+            return part.record(model(part.batch, part.stage))
+        return part.record(self.method(model, part.batch, part.stage))
+
+    def training_step(self, model: nn.Module, inputs: Any, num_items_in_batch: Any = None) -> Tensor:
+        if not self.step_parts:
+            self.plan_step()
+        return super().training_step(model, {**inputs, "part": next(self.waiting_parts)})
+
+    def compute_loss(
+        self, model: nn.Module, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
+    ) -> Any:
+        """In training, the method's loss. Otherwise cross-entropy, which runs can be compared by."""
+        if "part" in inputs:
+            return self.loss_of(model, inputs["part"])
+        outputs = model(**{name: value for name, value in inputs.items() if name != "labels"})
+        # Hub test splits mark withheld labels with -1; they can still be predicted.
+        labels = inputs["labels"]
+        known = labels != -1 if labels.ndim == 1 else slice(None)
+        loss = smoothed_kl_loss(outputs.logits[known], labels[known])
+        return (loss, {"logits": outputs.logits}) if return_outputs else loss
+
+    def evaluate(self, *more: Any, **named: Any) -> dict[str, float]:
+        # Starting a data loader draws a random number, which would change the rest of training.
+        with torch.random.fork_rng(devices=[]):
+            return super().evaluate(*more, **named)
+
+    def _determine_best_metric(self, metrics: Any, trial: Any) -> bool:
+        """A warm-up checkpoint is never the best, so early stopping cannot skip the method."""
+        return self.state.global_step > self.warmup_steps and super()._determine_best_metric(metrics, trial)
+
+    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
+        if "loss" in logs or "train_loss" in logs:
+            logs.update(self.gate.drain_metrics())
+        super().log(logs, start_time)
+
+    @cached_property
+    def operations_per_token(self) -> int:
+        return int(6 * self.model.num_parameters(exclude_embeddings=True))
+
+    def floating_point_ops(self, inputs: Any) -> int:
+        return self.operations_per_token * inputs["input_ids"].numel() if "input_ids" in inputs else 0
+
+
+def as_noisy_label_arguments(args: TrainingArguments | None) -> NoisyLabelArguments:
+    if isinstance(args, NoisyLabelArguments):
+        return args
+    given = (
+        {}
+        if args is None
+        else {entry.name: getattr(args, entry.name) for entry in fields(TrainingArguments) if entry.init}
+    )
+    return NoisyLabelArguments(**given)

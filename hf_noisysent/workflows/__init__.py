@@ -1,0 +1,1 @@
+"""Whole jobs: train, predict, audit, compare, export."""

@@ -1,0 +1,187 @@
+"""Ranks rows by the chance that their label is wrong."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from datasets import Dataset
+
+from ..data.corrections import soft_labels
+from ..data.labelled import column_values, label_ids
+from ..data.locating import Data
+from ..data.splits import text_keys
+from ..data.writing import beside_user_columns, replacing, write_table
+from ..errors import InputError
+from ..methods.noise_model import fit_noise_model, posterior
+from ..metrics.scores import Z_95, wilson_interval
+from ..models.building import ModelOptions
+from ..reports.audit_page import render_audit_page
+from ..settings import take_options
+from .held_out_scores import as_scores, held_out_scores
+from .options import SourceOptions, public_name
+from .reading import raw_split, read_training_rows
+
+MAX_AUDIT_ROWS = 1_000_000
+RESAMPLES = 20
+
+
+@dataclass
+class Audit:
+    """What an audit found.
+
+    Attributes:
+        table: row, text, label, suggested_label, score, flagged and the data's other columns, worst first.
+        noise_rate: The estimated share of wrong labels.
+        noise_interval: Its 95% interval. It covers sampling error, not a misfit of the noise model.
+        matrix: The estimated chance that a text of the row's class has the column's label.
+        conflicts: For each text that occurs with different labels, its row numbers.
+        workers: For crowd data, each worker's answers and reliability.
+    """
+
+    name: str
+    table: pd.DataFrame
+    noise_rate: float
+    noise_interval: list[float]
+    matrix: pd.DataFrame
+    conflicts: list[list[int]]
+    workers: pd.DataFrame | None
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "rows": len(self.table),
+            "flagged": int(self.table["flagged"].sum()),
+            "noise_rate": round(self.noise_rate, 4),
+            "noise_interval": [round(end, 4) for end in self.noise_interval],
+            "matrix": self.matrix.round(4).to_dict("index"),
+            "conflicting_duplicates": len(self.conflicts),
+        } | ({} if self.workers is None else {"workers": self.workers.round(4).to_dict("records")})
+
+    def save_table(self, path: str | Path) -> None:
+        write_table([self.table], Path(path))
+
+    def save_report(self, path: str | Path) -> None:
+        """One self-contained HTML page, on which a person decides on each suggestion."""
+        with replacing(Path(path)) as scratch:
+            scratch.write_text(
+                render_audit_page(self.name, self.table, self.summary(), self.conflicts), "utf-8"
+            )
+
+
+def audit_labels(
+    data: Data, *, probabilities: Any = None, thorough: bool = False, seed: int = 0, **options: Any
+) -> Audit:
+    """Find the labels that are probably wrong. The data is not changed.
+
+    Args:
+        data: A corpus name, or anything that `load_labelled_file` reads.
+        probabilities: Your own held-out class probabilities, a row for each labelled row and a
+            column for each class in `load_labelled_file`'s order. No model is then run.
+        thorough: Also fine-tune the model on three folds. It takes about ten times as long.
+        seed: Seeds the folds.
+        options: Any flag of `noisysent audit`, with underscores, such as `model`.
+    """
+    model, reading = take_options(ModelOptions, options), take_options(SourceOptions, options)
+    if options:
+        raise InputError(f"There is no setting {min(options)!r}.")
+    source = read_training_rows(raw_split(data, "train", reading.encoding), reading)
+    dataset = source.dataset
+    if len(dataset) > MAX_AUDIT_ROWS:
+        raise InputError(
+            f"An audit takes at most {MAX_AUDIT_ROWS:,} rows, not {len(dataset):,}. Audit the data in parts."
+        )
+    scores = (
+        held_out_scores(dataset, model, thorough, seed)
+        if probabilities is None
+        else given_scores(probabilities, dataset)
+    )
+    targets, labels = torch.from_numpy(soft_labels(dataset)), label_ids(dataset)
+    groups = (
+        torch.tensor(pd.factorize(column_values(dataset, "group"))[0])
+        if "group" in dataset.features
+        else None
+    )
+    twins = pd.factorize(text_keys(column_values(dataset, "text")))[0]
+    beliefs, matrix = class_beliefs(scores, targets, groups, twins)
+
+    names = np.array(dataset.features["label"].names, dtype=object)
+    wrong = (1 - beliefs[np.arange(len(labels)), labels]).clip(0, 1)
+    columns = {
+        "row": source.other_columns.index.to_numpy(),
+        "text": column_values(dataset, "text").to_numpy(),
+        "label": names[labels],
+        "suggested_label": names[beliefs.argmax(1)],
+        "score": wrong,
+        "flagged": beliefs.argmax(1) != labels,
+    }
+    others = beside_user_columns(source.other_columns, columns).reset_index(drop=True)
+    table = pd.concat([pd.DataFrame(columns), others], axis=1)
+    is_contested = table.groupby(twins)["label"].transform("nunique").to_numpy() > 1
+    return Audit(
+        name=public_name(data),
+        table=table.sort_values("score", ascending=False, kind="stable", ignore_index=True).round(
+            {"score": 8}
+        ),
+        noise_rate=float(wrong.mean()),
+        noise_interval=noise_interval(float(wrong.mean()), scores, targets, groups, seed),
+        matrix=pd.DataFrame(matrix.astype(float), names, names),
+        conflicts=table["row"][is_contested].groupby(twins[is_contested]).agg(list).tolist(),
+        workers=source.workers,
+    )
+
+
+def given_scores(probabilities: Any, dataset: Dataset) -> torch.Tensor:
+    values, names = np.asarray(probabilities, dtype=float), dataset.features["label"].names
+    if (
+        values.shape != (len(dataset), len(names))
+        or not (values >= 0).all()
+        or not np.allclose(values.sum(1), 1, atol=0.01)
+    ):
+        raise InputError(
+            f"The probabilities must be {len(dataset)} rows that sum to 1, with the columns {names}."
+        )
+    return torch.tensor(as_scores(values)[:, :, None], dtype=torch.float32)
+
+
+def class_beliefs(
+    scores: torch.Tensor, targets: torch.Tensor, groups: torch.Tensor | None, twins: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's class probabilities, and the noise matrix.
+
+    Copies of a text have one class, so each hears the labels that the others were given. A
+    label counts once however often it was copied.
+    """
+    noise = fit_noise_model(scores, targets, groups)
+    given = np.zeros((twins.max() + 1, targets.shape[1]), np.float32)
+    given[twins, targets.argmax(1)] = 1
+    other_labels = torch.from_numpy(given[twins]).scatter_(1, targets.argmax(1, keepdim=True), 0)
+    logits = noise.logits(scores) + other_labels @ noise.matrix.clamp(min=1e-9).log().T
+    return posterior(logits.double(), targets.double(), noise.matrix.double()).numpy(), noise.matrix.numpy()
+
+
+def noise_interval(
+    rate: float, scores: torch.Tensor, targets: torch.Tensor, groups: torch.Tensor | None, seed: int
+) -> list[float]:
+    """The spread of the estimate over resampled rows, and never less than a plain count would have."""
+    random, rates = torch.Generator().manual_seed(seed), []
+    size = min(len(scores), 50_000 // scores.shape[1])
+    for _ in range(RESAMPLES):
+        rows = torch.randint(len(scores), (size,), generator=random)
+        noise = fit_noise_model(
+            scores[rows],
+            targets[rows],
+            None if groups is None else groups[rows].unique(return_inverse=True)[1],
+        )
+        rates.append(
+            1
+            - float(
+                (posterior(noise.logits(scores[rows]), targets[rows], noise.matrix) * targets[rows])
+                .sum(1)
+                .mean()
+            )
+        )
+    margin = Z_95 * float(np.std(rates, ddof=1))
+    low, high = wilson_interval(rate, len(scores))
+    return [max(min(rate - margin, low), 0.0), min(max(rate + margin, high), 1.0)]

@@ -1,0 +1,193 @@
+"""Runs a grid of trainings, keeping each result as it comes, and writes the report."""
+
+import hashlib
+import json
+import logging
+import multiprocessing
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+import transformers
+from tqdm.auto import tqdm
+
+from ..data.labelled import column_values, label_ids
+from ..data.splits import stratified_subset
+from ..data.writing import check_folder, replacing
+from ..errors import InputError
+from ..methods.losses import resolve_smoothing
+from ..metrics.scores import project_features
+from ..models.hardware import describe_hardware
+from ..models.linear import BASELINES
+from ..settings import take_options
+from .comparison_grid import Cell, GridOptions, expand_grid
+from .distillation import taught
+from .fitting import Job, build_trainer, score_splits, trained_classifier
+from .options import public_name, public_settings
+from .preparation import RunData, prepare_data
+
+RESULTS_FILE = "results.json"
+FORMAT_VERSION = 1
+PROJECTED_ROWS = 500
+NO_EFFECT_ON_RESULTS = ("disable_tqdm", "hub_token", "report_to")
+
+
+def compare(data: Any, output_dir: str | Path, **options: Any) -> dict[str, Any]:
+    """Train each combination, and write results.json, README.md and plots. Run it again to resume.
+
+    Args:
+        data: One DATA argument, or a list of them.
+        output_dir: Where the results go. No models are kept.
+        options: The fields of `GridOptions`, and any setting of `train`.
+    """
+    from ..reports.comparison import write_report
+
+    grid, folder = take_options(GridOptions, options), Path(output_dir)
+    sources = data if isinstance(data, list) else [data]
+    check_folder(folder)
+    if options.get("push_to_hub"):
+        raise InputError("A comparison keeps no models, so it has nothing to push.")
+    cells = expand_grid(sources, grid, options)
+    results = earlier_results(folder / RESULTS_FILE, options, grid.systems or {})
+    for source in sources:
+        record_data(results, source, options, [cell for cell in cells if cell.data is source])
+    done = [{key: run[key] for key in cells[0].identity} for run in results["runs"] if cells]
+    waiting = [cell for cell in cells if cell.identity not in done]
+    save_results(results, folder)
+    finished = run_cells(waiting, options, grid)
+    for run in tqdm(
+        finished, "Runs", len(cells), initial=len(cells) - len(waiting), disable=options.get("disable_tqdm")
+    ):
+        results["runs"].append(run)
+        save_results(results, folder)
+    order = [cell.identity for cell in cells]
+    results["runs"].sort(
+        key=lambda run: next((i for i, cell in enumerate(order) if cell.items() <= run.items()), len(order))
+    )
+    save_results(results, folder)
+    write_report(results, folder)
+    return results
+
+
+def earlier_results(path: Path, options: dict[str, Any], systems: dict[str, Any]) -> dict[str, Any]:
+    """What is already in the folder. Runs made with other settings are never mixed in."""
+    shared = {name: value for name, value in options.items() if name not in NO_EFFECT_ON_RESULTS}
+    settings = json.loads(json.dumps(public_settings(shared), default=str))
+    results = {"format_version": FORMAT_VERSION, "settings": settings, "systems": {}, "data": {}, "runs": []}
+    if path.exists():
+        try:
+            results = json.loads(path.read_bytes())
+            old = results["settings"] | results["systems"]
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{path} does not hold a comparison. Choose another --output-dir.") from None
+        new = (
+            settings
+            | results["systems"]
+            | {name: systems[name] for name in results["systems"] if name in systems}
+        )
+        if changed := sorted(name for name in old | new if old.get(name) != new.get(name)):
+            raise InputError(
+                f"{path} was made with another {', '.join(changed)}. Choose another --output-dir."
+            )
+    results["systems"] = results["systems"] | systems  # type: ignore[operator]
+    return results
+
+
+def record_data(results: dict[str, Any], source: Any, options: dict[str, Any], cells: list[Cell]) -> None:
+    """Read the data and check each run's settings, so that no mistake waits for its turn."""
+    data = prepare_data(source, Job.from_options(options).data)
+    if not data.evaluation:
+        raise InputError(f"{data.name} is too small to hold out rows to score on. Give --test-data.")
+    for cell in cells:
+        if cell.seed == 0:
+            Job.from_options(cell.settings(options))
+            resolve_smoothing(cell.smoothing, len(data.label_names))
+            if not 0 <= cell.noise_rate <= 1:
+                raise InputError(f"A noise rate must be between 0 and 1, not {cell.noise_rate}.")
+    digest = hashlib.sha256()
+    counts = {}
+    for split, rows in ({"train": data.train} | data.evaluation).items():
+        digest.update(pd.util.hash_pandas_object(column_values(rows, "text")).to_numpy().tobytes())
+        digest.update(label_ids(rows).tobytes())
+        sizes = np.bincount(label_ids(rows), minlength=len(data.label_names)).tolist()
+        counts[split] = dict(zip(data.label_names, sizes, strict=True))
+    entry = {"digest": digest.hexdigest()[:16], "counts": counts}
+    if results["data"].setdefault(public_name(source), entry) != entry:
+        raise InputError(f"{data.name} has changed since the earlier runs. Choose another --output-dir.")
+
+
+def save_results(results: dict[str, Any], folder: Path) -> None:
+    """One run a line, so that the file reads and diffs well."""
+    head = json.dumps({key: value for key, value in results.items() if key != "runs"}, indent=1)
+    runs = ",\n".join(f"  {json.dumps(run)}" for run in results["runs"])
+    with replacing(folder / RESULTS_FILE) as scratch:
+        scratch.write_text(f'{head[:-2]},\n "runs": [\n{runs}\n ]\n}}\n', encoding="utf-8")
+
+
+def run_cells(cells: list[Cell], options: dict[str, Any], grid: GridOptions) -> Iterator[dict[str, Any]]:
+    if grid.workers == 1 or len(cells) < 2:
+        yield from (run_cell(cell, options, grid.projection) for cell in cells)
+        return
+    threads = max(torch.get_num_threads() // grid.workers, 1)
+    pool = ProcessPoolExecutor(grid.workers, multiprocessing.get_context("spawn"), start_worker, (threads,))
+    try:
+        jobs = [pool.submit(run_cell, cell, options, grid.projection) for cell in cells]
+        yield from (job.result() for job in as_completed(jobs))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def start_worker(threads: int) -> None:
+    torch.set_num_threads(threads)
+    os.environ["RAYON_NUM_THREADS"] = str(threads)
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    logging.disable(logging.WARNING)  # the main process has reported on the data already
+
+
+def run_cell(cell: Cell, options: dict[str, Any], projection: bool) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as scratch:
+        job = Job.from_options(cell.settings(options) | {"output_dir": scratch, "disable_tqdm": True})
+        data = prepare_data(cell.data, job.data, cell.seed)
+        start = time.perf_counter()
+        if cell.is_baseline:
+            texts = column_values(data.train, "text").tolist()
+            model = BASELINES[cell.model](texts, label_ids(data.train), len(data.label_names))
+            result = {"method": cell.model, "scores": score_splits(model, data)}
+        else:
+            result = train_cell(job, data, projection, keeps_points=cell.seed == 0)
+    timing = {"seconds": round(time.perf_counter() - start, 1), "hardware": describe_hardware()}
+    return cell.identity | rounded(result) | timing
+
+
+def train_cell(job: Job, data: RunData, projection: bool, keeps_points: bool) -> dict[str, Any]:
+    if "validation" in data.evaluation:
+        job.training.setdefault("eval_strategy", "epoch")
+    if not job.chooses_checkpoint:
+        job.training["save_strategy"] = "no"
+    job.training["save_only_model"] = True
+    trainer = build_trainer(*taught(job, data))
+    trainer.train()
+    classifier = trained_classifier(trainer)
+    logs = trainer.state.log_history
+    result = {
+        "method": trainer.method_name,
+        "scores": score_splits(classifier.probabilities, data),
+        "curve": [[log["epoch"], log["eval_accuracy"]] for log in logs if "eval_accuracy" in log],
+    }
+    if projection:
+        rows = stratified_subset(data.evaluation.get("test") or data.evaluation["validation"], PROJECTED_ROWS)
+        picture = project_features(classifier.features(column_values(rows, "text")), label_ids(rows))
+        result["projection"] = picture if keeps_points else {"separability": picture["separability"]}
+    return result
+
+
+def rounded(value: Any) -> Any:
+    return json.loads(json.dumps(value), parse_float=lambda number: round(float(number), 5))

@@ -1,0 +1,92 @@
+"""The runs that a comparison consists of."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from ..errors import InputError
+from ..models.building import DEFAULT_ENCODER
+from ..models.linear import BASELINES
+from ..settings import setting
+from .options import public_name
+
+
+@dataclass(kw_only=True)
+class GridOptions:
+    """What to compare. Every combination is run."""
+
+    methods: list[str] | None = setting(
+        None, f"Methods, or the baselines {', '.join(BASELINES)}. Plain training is always included."
+    )
+    models: list[str] | None = setting(None, "Models. By default, the one given by --model.")
+    smoothing: list[str] | None = setting(None, "Values of lambda, or levels from LS1 to LS4.")
+    noise_rates: list[float] | None = setting(None, "Shares of the training labels to change.")
+    seeds: int = setting(3, "Runs of each combination, seeded from 0.")
+    systems: dict[str, Any] | None = setting(
+        None, "Named sets of settings to compare in place of --methods, as JSON."
+    )
+    projection: bool = setting(False, "Also plot t-SNE of the last layer, with a separability score.")
+    workers: int = setting(1, "Runs at a time. For CNNs on a processor, one for each core is fastest.")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One run. `options` are the settings that make it differ from the others."""
+
+    data: Any
+    model: str
+    system: str
+    smoothing: str
+    noise_rate: float
+    seed: int
+    options: dict[str, Any]
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        names = {"data": public_name(self.data), "model": public_name(self.model), "system": self.system}
+        return names | {"smoothing": self.smoothing, "noise_rate": self.noise_rate, "seed": self.seed}
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.model in BASELINES
+
+    def settings(self, shared: dict[str, Any]) -> dict[str, Any]:
+        own = {
+            "model": self.model,
+            "smoothing": self.smoothing,
+            "noise_rate": self.noise_rate,
+            "seed": self.seed,
+        }
+        return shared | self.options | own
+
+
+def expand_grid(sources: list[Any], grid: GridOptions, shared: dict[str, Any]) -> list[Cell]:
+    """Seeds vary slowest, so a comparison that is cut short still covers every combination."""
+    if grid.seeds < 0 or grid.workers < 1:
+        raise InputError("--seeds cannot be negative, and --workers must be at least 1.")
+    if len({public_name(source) for source in sources}) < len(sources):
+        raise InputError("Two of the data sets have the same name, so their results could not be told apart.")
+    methods = grid.methods or ([] if grid.systems else [shared.get("method")])
+    systems = (grid.systems or {}) | {name or "default": {"method": name} for name in methods}
+    if not any(options.get("method") == "ce" for options in systems.values()):
+        systems = {"ce": {"method": "ce"}} | systems
+    levels = [level_name(level) for level in grid.smoothing or [0]]
+    cells = []
+    rates = grid.noise_rates or [shared.get("noise_rate", 0.0)]
+    for seed, data, rate, (system, options) in product(range(grid.seeds), sources, rates, systems.items()):
+        if (baseline := options.get("method")) in BASELINES:
+            cells.append(Cell(data, baseline, system, "0", float(rate), seed, {"method": None}))
+            continue
+        own_model = [options["model"]] if "model" in options else None
+        models = own_model or grid.models or [shared.get("model", DEFAULT_ENCODER)]
+        with_plain = ["0", *levels] if options.get("method") == "ce" else levels
+        for model, level in product(models, dict.fromkeys(with_plain)):
+            cells.append(Cell(data, model, system, level, float(rate), seed, options))
+    return cells
+
+
+def level_name(level: object) -> str:
+    try:
+        return f"{float(str(level)):g}"
+    except ValueError:
+        return str(level).upper()

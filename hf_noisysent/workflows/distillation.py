@@ -1,0 +1,73 @@
+"""Replaces a run's labels with a teacher's predictions."""
+
+import logging
+import tempfile
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from transformers import AutoConfig
+
+from ..data.columns import listed, require_column
+from ..data.corrections import soft_labels, trusted_mask
+from ..data.labelled import column_values, make_dataset, texts_of
+from ..data.labels import label_key
+from ..data.splits import text_keys
+from ..errors import InputError
+from ..models.building import ModelOptions
+from ..models.classifier import TextClassifier
+from ..models.hub import explain_missing_model
+from .fitting import Job, build_trainer, trained_classifier
+from .preparation import RunData
+from .reading import raw_split, reading_for
+
+logger = logging.getLogger(__name__)
+
+
+def taught(job: Job, data: RunData) -> tuple[Job, RunData]:
+    """The job and data to train with: as they are, unless there is a teacher."""
+    if job.data.teacher is None:
+        if job.data.unlabelled_data is not None:
+            raise InputError("--unlabelled-data needs a --teacher to label it.")
+        return job, data
+    texts = pd.concat([column_values(data.train, "text"), unlabelled_texts(job, data)])
+    teacher = load_teacher(job.data.teacher, job, data)
+    keys = [label_key(name) for name in teacher.label_names]
+    if sorted(keys) != sorted(map(label_key, data.label_names)):
+        raise InputError(
+            f"The teacher's classes are {listed(teacher.label_names)}, and the data's {listed(data.label_names)}."
+        )
+    logger.info(f"The teacher is labelling {len(texts):,} texts.")
+    targets = teacher.probabilities(texts)[:, [keys.index(label_key(name)) for name in data.label_names]]
+    trusted = np.flatnonzero(trusted_mask(data.train))
+    targets[trusted] = soft_labels(data.train)[trusted]
+    train = make_dataset(texts, targets.argmax(1), data.label_names, soft_label=list(targets))
+    return replace(job, training={"method": "ce"} | job.training), replace(data, train=train)
+
+
+def unlabelled_texts(job: Job, data: RunData) -> pd.Series:
+    """Less any that the model will be scored on."""
+    if job.data.unlabelled_data is None:
+        return pd.Series([], dtype="str")
+    frame = raw_split(job.data.unlabelled_data, "train", job.data.encoding)
+    texts = texts_of(
+        frame[require_column(list(frame.columns), "text", reading_for(frame, job.data).text_column)]
+    )
+    scored = {key for rows in data.evaluation.values() for key in text_keys(column_values(rows, "text"))}
+    return texts[(texts.str.strip() != "").to_numpy() & ~text_keys(texts).isin(scored).to_numpy()]
+
+
+def load_teacher(name: str, job: Job, data: RunData) -> TextClassifier:
+    with explain_missing_model(name):
+        architectures = AutoConfig.from_pretrained(name, trust_remote_code=False).architectures or ()
+    if any(architecture.endswith("ForSequenceClassification") for architecture in architectures):
+        return TextClassifier.load(name)
+    logger.info(f"Training the teacher, {name}, first.")
+    shared = {
+        key: job.training[key] for key in ("seed", "disable_tqdm", "bf16", "fp16") if key in job.training
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        settings = shared | {"output_dir": scratch, "save_strategy": "no"}
+        trainer = build_trainer(Job(job.data, ModelOptions(model=name), settings), data)
+        trainer.train()
+    return trained_classifier(trainer)

@@ -1,0 +1,86 @@
+"""Class scores for each row, from models that never saw the row, its group or its duplicates."""
+
+import tempfile
+from typing import Any
+
+import numpy as np
+import torch
+from datasets import Dataset
+from tqdm.auto import tqdm
+from transformers import set_seed
+
+from ..data.corrections import soft_labels
+from ..data.labelled import column_values, label_ids, take_rows
+from ..data.splits import assign_folds, duplicate_clusters
+from ..methods.probing import FOLDS, fit_probe
+from ..models.building import CNN_MODELS, ModelOptions, build_model
+from ..models.classifier import TextClassifier
+from ..models.hardware import default_device
+from ..models.linear import fit_tfidf
+from .fitting import Job, build_trainer, trained_classifier
+from .options import DataOptions
+from .preparation import RunData
+
+TRAINED_FOLDS = 3
+Fold = tuple[np.ndarray, np.ndarray]  # masks of the rows to train on and to score
+
+
+def make_folds(dataset: Dataset, count: int, seed: int) -> list[Fold]:
+    """Groups are dealt out whole. A fold's duplicates in other groups are kept out of its training."""
+    duplicates = duplicate_clusters(column_values(dataset, "text"))
+    clusters = column_values(dataset, "group").to_numpy() if "group" in dataset.features else duplicates
+    folds = assign_folds(clusters, label_ids(dataset), count, seed)
+    return [(~np.isin(duplicates, duplicates[folds == fold]), folds == fold) for fold in np.unique(folds)]
+
+
+def as_scores(probabilities: np.ndarray) -> np.ndarray:
+    logs = np.log(np.maximum(probabilities, 1e-4 / probabilities.shape[1]))
+    return logs - logs.mean(1, keepdims=True)
+
+
+def held_out_scores(dataset: Dataset, model: ModelOptions, thorough: bool, seed: int) -> torch.Tensor:
+    """Shape (rows, classes, views). Each view is one kind of model; the noise model weighs them."""
+    folds, is_cnn = make_folds(dataset, FOLDS, seed), model.model in CNN_MODELS
+    views = [] if is_cnn else probe_views(dataset, model, folds, seed)
+    views.append(cross_predict(dataset, folds, fit_words))
+    if thorough or is_cnn:
+        views.append(
+            cross_predict(
+                dataset, make_folds(dataset, TRAINED_FOLDS, seed), lambda rows: fit_model(rows, model, seed)
+            )
+        )
+    return torch.tensor(np.stack(views, axis=2), dtype=torch.float32)
+
+
+def probe_views(dataset: Dataset, options: ModelOptions, folds: list[Fold], seed: int) -> list[np.ndarray]:
+    set_seed(seed)
+    model, tokenizer = build_model(options, dataset.features["label"].names, [])
+    states = TextClassifier(model.to(default_device()), tokenizer).first_and_mean_states(
+        column_values(dataset, "text")
+    )
+    masks = [(torch.from_numpy(train), torch.from_numpy(scored)) for train, scored in folds]
+    targets = torch.from_numpy(soft_labels(dataset))
+    return [fit_probe(view, targets, masks).held_out.numpy() for view in torch.from_numpy(states).unbind(1)]
+
+
+def cross_predict(dataset: Dataset, folds: list[Fold], fit: Any) -> np.ndarray:
+    labels, texts = label_ids(dataset), column_values(dataset, "text")
+    scores = np.zeros((len(dataset), dataset.features["label"].num_classes))
+    for train, scored in tqdm(folds, "Folds", leave=False, delay=2):
+        if len(np.unique(labels[train])) > 1:
+            scores[scored] = as_scores(fit(take_rows(dataset, np.flatnonzero(train)))(texts[scored].tolist()))
+    return scores
+
+
+def fit_words(rows: Dataset) -> Any:
+    return fit_tfidf(
+        column_values(rows, "text").tolist(), label_ids(rows), rows.features["label"].num_classes
+    )
+
+
+def fit_model(rows: Dataset, model: ModelOptions, seed: int) -> Any:
+    with tempfile.TemporaryDirectory() as scratch:
+        job = Job(DataOptions(), model, {"output_dir": scratch, "save_strategy": "no", "seed": seed})
+        trainer = build_trainer(job, RunData(rows, "fold"))
+        trainer.train()
+    return trained_classifier(trainer).probabilities

@@ -1,0 +1,73 @@
+"""Pushes a prepared data set to the Hub, with a card."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from datasets import Dataset, DatasetDict
+from huggingface_hub import DatasetCard, DatasetCardData, HfApi
+
+from ..data.labelled import label_ids
+from ..reports.markdown import markdown_table
+from ..training.model_card import as_markdown_text
+
+COLUMN_NOTES = {
+    "text": "The text.",
+    "label": "Its class, which may be wrong.",
+    "group": "Rows with the same group come from one source, such as a review. Keep them in one split.",
+    "soft_label": "The probability of each class, from several answers.",
+    "original_label": "The label before noise was added.",
+}
+
+
+def push_dataset(
+    data: Dataset | DatasetDict,
+    repo_id: str,
+    *,
+    licence: str | None = None,
+    credit: str | None = None,
+    private: bool = True,
+    token: str | None = None,
+) -> str:
+    """Upload every row, as Parquet with a card, and return the repository's id.
+
+    Args:
+        data: What `load_labelled_file`, `split_reviews` or `add_label_noise` returned.
+        repo_id: The data set's name on the Hub.
+        licence: The Hub's id of the licence, such as "cc-by-4.0".
+        credit: Who wrote and labelled the texts.
+        private: Whether a new repository is private. It is by default, because it holds your rows.
+        token: A Hub token, if you are not logged in.
+    """
+    splits = data if isinstance(data, DatasetDict) else DatasetDict(train=data)
+    api = HfApi(token=token)
+    repo_id = api.create_repo(repo_id, repo_type="dataset", private=private, exist_ok=True).repo_id
+    with tempfile.TemporaryDirectory() as folder:
+        for split, rows in splits.items():
+            rows.to_parquet(Path(folder, f"{split}.parquet"))
+        dataset_card(splits, repo_id, licence, credit).save(Path(folder, "README.md"))
+        api.upload_folder(repo_id=repo_id, repo_type="dataset", folder_path=folder)
+    return repo_id
+
+
+def dataset_card(splits: DatasetDict, repo_id: str, licence: str | None, credit: str | None) -> DatasetCard:
+    features = next(iter(splits.values())).features
+    names = features["label"].names
+    header = DatasetCardData(
+        license=licence,
+        task_categories=["text-classification"],
+        tags=["hf-noisysent", "noisy-labels"],
+        configs=[
+            {"config_name": "default", "data_files": [{"split": s, "path": f"{s}.parquet"} for s in splits]}
+        ],
+    )
+    counts = [[split, *np.bincount(label_ids(rows), minlength=len(names))] for split, rows in splits.items()]
+    parts = [
+        f"---\n{header.to_yaml()}\n---",
+        f"# {as_markdown_text(repo_id.rpartition('/')[2])}",
+        f"Labelled texts, prepared with hf-noisysent. Credit: {as_markdown_text(credit or 'not stated')}.",
+        markdown_table(["split", *names], counts),
+        markdown_table(["column", "meaning"], [[name, COLUMN_NOTES.get(name, "")] for name in features]),
+        f"Train on it with `noisysent train {repo_id} --output-dir out`.",
+    ]
+    return DatasetCard("\n\n".join(parts) + "\n")
