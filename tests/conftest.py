@@ -8,9 +8,11 @@ os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
 
 import pytest
 from hypothesis import settings
-from toys import save_tiny_encoder, toy_frame
 
 from hf_noisysent.cli import main
+
+from hub_server import TOKEN, running_hub
+from toys import save_tiny_encoder, toy_frame
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
@@ -64,3 +66,22 @@ def fresh_accelerator():
     state = sys.modules.get("accelerate.state")
     if state:
         state.AcceleratorState._reset_state(reset_partial_state=True)
+
+
+@pytest.fixture
+def hub(tmp_path):
+    """The stand-in, and in `env` what points a new process at it with an empty cache."""
+    with running_hub() as server:
+        kept = {
+            name: value for name, value in os.environ.items() if not name.startswith(("HF_", "NOISYSENT", "KAGGLE"))
+        }
+        server.env = kept | {
+            "HF_ENDPOINT": server.url,
+            "HF_HOME": str(tmp_path / "hf_home"),
+            "HF_TOKEN": TOKEN,
+            "HF_HUB_DISABLE_XET": "1",
+            "HF_HUB_DISABLE_TELEMETRY": "1",
+            "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+            "KAGGLEHUB_CACHE": str(tmp_path / "kaggle"),
+        }
+        yield server

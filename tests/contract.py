@@ -4,9 +4,10 @@ import sys
 from pathlib import Path
 
 import torch
-from toys import tiny_model, toy_dataset, toy_trainer, trained_weights
 
 from hf_noisysent.methods import METHODS
+
+from toys import tiny_model, toy_dataset, toy_trainer, trained_weights
 
 CASES = [(method, kind) for method in METHODS for kind in ("netab", "bert")]
 SETTINGS = {
@@ -21,9 +22,7 @@ SETTINGS = {
 def contract_weights(folder, method, kind, **arguments):
     """11 rows leave a last step that fills neither the batch nor the ranks."""
     model, dataset = tiny_model(kind, classes=3).double(), toy_dataset(11, (0.4, 0.3, 0.3))
-    return trained_weights(
-        folder, model, dataset, method=method, class_weights=[1, 2, 3], **SETTINGS | arguments
-    )
+    return trained_weights(folder, model, dataset, method=method, class_weights=[1, 2, 3], **SETTINGS | arguments)
 
 
 def lopsided_weights(folder, batch):
@@ -53,7 +52,5 @@ if __name__ == "__main__":
         "per_device_train_batch_size": 2,
     }
     for name, resume in (("unbroken", None), ("resumed", folder / "unbroken" / "checkpoint-4")):
-        results[name] = trained_weights(
-            folder / name, tiny_model(dropout=0.3), toy_dataset(11), resume, **saving
-        )
+        results[name] = trained_weights(folder / name, tiny_model(dropout=0.3), toy_dataset(11), resume, **saving)
     torch.save(results, folder / f"rank{args.process_index}.pt")

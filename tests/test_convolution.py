@@ -1,11 +1,12 @@
 import pytest
-import reference
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from toys import tiny_model
 
 from hf_noisysent.models.convolution import TextConvolution, fast_dropout, pack_texts
+
+import reference
+from toys import tiny_model
 
 
 @given(
@@ -21,9 +22,7 @@ def test_outputs_and_gradients_equal_conv1d(lengths, sizes, left):
     mask = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
     mask = mask.flip(1) if left else mask
     fast = layer(pack_texts(embeddings, ids, mask, 0))
-    slow = torch.stack(
-        [reference.encode(layer, embeddings(row[keep])) for row, keep in zip(ids, mask, strict=True)]
-    )
+    slow = torch.stack([reference.encode(layer, embeddings(row[keep])) for row, keep in zip(ids, mask, strict=True)])
     torch.testing.assert_close(fast, slow)
     if any(lengths):
         weights, direction = [embeddings.weight, layer.weight, layer.bias], torch.randn_like(fast)

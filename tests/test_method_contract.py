@@ -3,14 +3,15 @@
 import os
 import socket
 
-import contract
 import pytest
 import torch
-from contract import CASES, contract_weights
-from toys import run_python, tiny_model, toy_dataset, toy_trainer, trained_weights
 from transformers import AutoModelForSequenceClassification
 
 from hf_noisysent.methods import METHODS
+
+import contract
+from contract import CASES, contract_weights
+from toys import run_python, tiny_model, toy_dataset, toy_trainer, trained_weights
 
 each_case = pytest.mark.parametrize(("method", "kind"), CASES)
 
@@ -31,9 +32,7 @@ def launch_two_ranks(*arguments, **options):
 @each_case
 def test_accumulation_changes_nothing(tmp_path, method, kind):
     whole = contract_weights(tmp_path, method, kind, per_device_train_batch_size=8)
-    split = contract_weights(
-        tmp_path, method, kind, per_device_train_batch_size=2, gradient_accumulation_steps=4
-    )
+    split = contract_weights(tmp_path, method, kind, per_device_train_batch_size=2, gradient_accumulation_steps=4)
     assert_same(whole, split)
     assert (whole["classifier.weight"] - tiny_model(kind, 3).classifier.weight).abs().max() > 0.01
 
@@ -43,9 +42,7 @@ def test_two_ranks_equal_one_process(tmp_path):
     first, second = (torch.load(tmp_path / f"rank{rank}.pt") for rank in (0, 1))
     assert_same(first, second)
     for case in CASES:
-        assert_same(
-            {case: first[case]}, {case: contract_weights(tmp_path, *case, per_device_train_batch_size=8)}
-        )
+        assert_same({case: first[case]}, {case: contract_weights(tmp_path, *case, per_device_train_batch_size=8)})
     assert_same(first["lopsided"], contract.lopsided_weights(tmp_path, 4))
     assert_same(first["unbroken"], first["resumed"])
 
@@ -62,9 +59,7 @@ def test_resume_equals_an_unbroken_run(tmp_path, method, kind):
 
     unbroken = run(tmp_path, save_strategy="steps", save_steps=1)
     for step in (2, 3, 4, 6):
-        torch.testing.assert_close(
-            run(tmp_path / "again", tmp_path / f"checkpoint-{step}"), unbroken, atol=0, rtol=0
-        )
+        torch.testing.assert_close(run(tmp_path / "again", tmp_path / f"checkpoint-{step}"), unbroken, atol=0, rtol=0)
 
 
 @each_case

@@ -3,11 +3,9 @@ import math
 
 import numpy as np
 import pytest
-import reference
 import torch
 from datasets import ClassLabel
 from torch.nn import functional as F
-from toys import tiny_model, tiny_tokenizer, toy_dataset, toy_trainer, trained_weights
 from transformers import (
     DataCollatorWithPadding,
     EarlyStoppingCallback,
@@ -23,6 +21,9 @@ from hf_noisysent import (
     NoisyLabelTrainer,
     add_label_noise,
 )
+
+import reference
+from toys import tiny_model, tiny_tokenizer, toy_dataset, toy_trainer, trained_weights
 
 IN_ORDER = {
     "train_sampling_strategy": "sequential",
@@ -44,9 +45,7 @@ def step(optimizer, loss, clip):
     optimizer.step()
 
 
-@pytest.mark.parametrize(
-    ("gate", "rescore"), [("clean", False), ("clean", True), ("noisy", False), ("noisy", True)]
-)
+@pytest.mark.parametrize(("gate", "rescore"), [("clean", False), ("clean", True), ("noisy", False), ("noisy", True)])
 def test_netab_equals_a_plain_loop_of_the_paper(tmp_path, gate, rescore):
     dataset, plain = toy_dataset(27, (0.4, 0.3, 0.3)), tiny_model(classes=3).double()
     optimizer = torch.optim.Adam(plain.parameters(), 0.01)
@@ -79,10 +78,7 @@ def test_coteaching_equals_a_plain_loop(tmp_path):
     assert not torch.equal(networks[0].netab.encoder.weight, networks[1].netab.encoder.weight)
     optimizers = [torch.optim.Adam(network.parameters(), 0.01) for network in networks]
     for number, (texts, labels) in enumerate([*batches(dataset)] * 2):
-        losses = [
-            F.nll_loss(reference.clean_probabilities(n, texts).log(), labels, reduction="none")
-            for n in networks
-        ]
+        losses = [F.nll_loss(reference.clean_probabilities(n, texts).log(), labels, reduction="none") for n in networks]
         kept = math.ceil(8 * (1 - 0.5 * min(number / 4, 1)))
         for optimizer, own, other in zip(optimizers, losses, losses[::-1], strict=True):
             step(optimizer, own[other.argsort()[:kept]].mean(), math.inf)
@@ -137,18 +133,14 @@ def test_the_gate_neither_collapses_nor_starves_a_class(tmp_path, method, shares
     )
     trainer.train()
     assert min(recall_by_class(trainer, shares)) > 0.7
-    shares_kept = [
-        value for log in trainer.state.log_history for key, value in log.items() if "kept_share/" in key
-    ]
+    shares_kept = [value for log in trainer.state.log_history for key, value in log.items() if "kept_share/" in key]
     assert min(shares_kept) >= 0.5
 
 
 def test_an_empty_gate_skips_the_second_step(tmp_path):
     model, dataset = tiny_model(), toy_dataset(16, (1.0,))
     model.classifier.bias.data = torch.tensor([-50.0, 50.0])
-    trainer = toy_trainer(
-        tmp_path, model, dataset, warmup_epochs=0, method_kwargs={"guard": False}, logging_steps=1
-    )
+    trainer = toy_trainer(tmp_path, model, dataset, warmup_epochs=0, method_kwargs={"guard": False}, logging_steps=1)
     trainer.train()
     assert trainer.state.log_history[0]["kept_share"] == 0
     assert {float(state["step"]) for state in trainer.optimizer.state.values()} == {6}
@@ -161,9 +153,7 @@ def test_both_losses_and_kept_shares_are_reported(tmp_path):
             heard.append(logs)
 
     heard, options = [], {"callbacks": [Listener(), GatedSelectionCallback()]}
-    trainer = toy_trainer(
-        tmp_path, tiny_model(), toy_dataset(32), options, warmup_epochs=1, logging_strategy="epoch"
-    )
+    trainer = toy_trainer(tmp_path, tiny_model(), toy_dataset(32), options, warmup_epochs=1, logging_strategy="epoch")
     trainer.train()
     assert "clean_loss" not in heard[0]
     assert {"clean_loss", "kept_share/LABEL_0", "kept_share/LABEL_1"} <= set(heard[1])
@@ -228,9 +218,7 @@ def test_every_kind_of_data_set_and_collator_trains_alike(tmp_path):
 def test_stock_arguments_model_init_and_own_optimizer(tmp_path):
     args = TrainingArguments(str(tmp_path), max_steps=2, disable_tqdm=True, save_strategy="no")
     data = {"train_dataset": toy_dataset(16), "processing_class": tiny_tokenizer()}
-    assert (
-        "clean_loss" in NoisyLabelTrainer(args=args, model_init=lambda: tiny_model(), **data).train().metrics
-    )
+    assert "clean_loss" in NoisyLabelTrainer(args=args, model_init=lambda: tiny_model(), **data).train().metrics
     model = tiny_model("textcnn")
     options = {"optimizers": (torch.optim.SGD(model.parameters(), 0.1), None)}
     trainer = toy_trainer(tmp_path, model, toy_dataset(16), options, method="coteaching")

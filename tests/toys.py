@@ -43,13 +43,9 @@ WORDS += ["reviews", "were", "about", ":", '"', "."]
 def toy_frame(rows, shares=(0.5, 0.5), seed=0):
     """Texts in which one word gives the class away."""
     random = np.random.default_rng(seed)
-    labels = random.permutation(
-        np.repeat(list(CUES)[: len(shares)], np.ceil(np.multiply(shares, rows)).astype(int))
-    )
+    labels = random.permutation(np.repeat(list(CUES)[: len(shares)], np.ceil(np.multiply(shares, rows)).astype(int)))
     texts = [
-        " ".join(
-            random.permutation([*random.choice(FILLERS, random.integers(3, 9)), random.choice(CUES[label])])
-        )
+        " ".join(random.permutation([*random.choice(FILLERS, random.integers(3, 9)), random.choice(CUES[label])]))
         for label in labels[:rows]
     ]
     return pd.DataFrame({"text": texts, "label": labels[:rows]})
@@ -61,9 +57,7 @@ def tiny_tokenizer():
 
 def bert_config(**changes):
     sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
-    return BertConfig(
-        vocab_size=len(WORDS), max_position_embeddings=64, initializer_range=0.2, **sizes | changes
-    )
+    return BertConfig(vocab_size=len(WORDS), max_position_embeddings=64, initializer_range=0.2, **sizes | changes)
 
 
 def save_tiny_encoder(folder):
@@ -86,9 +80,7 @@ def tiny_model(kind="netab", classes=2, dropout=0.0):
 def toy_dataset(rows, shares=(0.5, 0.5), seed=0):
     frame = toy_frame(rows, shares, seed)
     labels = [list(CUES).index(label) for label in frame["label"]]
-    return Dataset.from_dict(
-        {**tiny_tokenizer()(list(frame["text"])), "label": labels, "text": frame["text"]}
-    )
+    return Dataset.from_dict({**tiny_tokenizer()(list(frame["text"])), "label": labels, "text": frame["text"]})
 
 
 def toy_trainer(folder, model, dataset, trainer_options=None, **arguments):
@@ -106,8 +98,6 @@ def trained_weights(folder, model, dataset, resume=None, **arguments):
 
 
 def run_python(*arguments, env=None, cwd=None, status=0):
-    done = subprocess.run(
-        [sys.executable, *map(str, arguments)], env=env, cwd=cwd, capture_output=True, text=True
-    )
+    done = subprocess.run([sys.executable, *map(str, arguments)], env=env, cwd=cwd, capture_output=True, text=True)
     assert done.returncode == status, done.stdout[-2000:] + done.stderr[-4000:]
     return done

@@ -25,6 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             COMMANDS[name](rest)
         else:
             raise InputError(f"There is no command {name!r}. The commands are {', '.join(COMMANDS)}.")
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (InputError, OSError) as error:
         print(f"noisysent: error: {error}", file=sys.stderr)
         return USER_ERROR

@@ -30,14 +30,10 @@ def parser_for(command: Callable[..., None], **details: Any) -> Parser:
     return Parser(prog=f"noisysent {command.__name__}", description=command.__doc__, **details)
 
 
-def training_settings(
-    parser: Parser, arguments: Sequence[str], data_count: str, *kinds: Any
-) -> dict[str, Any]:
+def training_settings(parser: Parser, arguments: Sequence[str], data_count: str, *kinds: Any) -> dict[str, Any]:
     """Flags over the recipe. DATA and the output folder may come from either."""
     parser.settings["data"] = parser.add_argument("data", nargs=data_count, metavar="DATA", help=DATA_HELP)
-    parser.settings["output_dir"] = parser.add_argument(
-        "--output-dir", metavar="DIR", help="Where the results go."
-    )
+    parser.settings["output_dir"] = parser.add_argument("--output-dir", metavar="DIR", help="Where the results go.")
     parser.add_argument("--config", metavar="RECIPE.yaml", help="A file of settings. Flags outrank it.")
     for kind in (*kinds, DataOptions, ModelOptions, NoisyLabelArguments):
         parser.add_settings(kind)
@@ -86,9 +82,7 @@ def audit(arguments: Sequence[str]) -> None:
     parser = parser_for(audit)
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
     parser.add_argument("--output", metavar="FILE", type=Path, required=True, help=OUTPUT_HELP)
-    parser.add_argument(
-        "--report", metavar="FILE.html", type=Path, help="A page on which to review the rows."
-    )
+    parser.add_argument("--report", metavar="FILE.html", type=Path, help="A page on which to review the rows.")
     parser.add_argument("--thorough", action="store_true", help="Also fine-tune on three folds. Much slower.")
     parser.add_argument("--seed", type=int, help="Seeds the folds.")
     for kind in (SourceOptions, ModelOptions):
@@ -131,6 +125,4 @@ def corpora(arguments: Sequence[str]) -> None:
         print(f"{'':18}credit: {corpus.citation}; licence: {corpus.licence}")
 
 
-COMMANDS = {
-    command.__name__: command for command in (train, evaluate, predict, audit, compare, export, corpora)
-}
+COMMANDS = {command.__name__: command for command in (train, evaluate, predict, audit, compare, export, corpora)}

@@ -21,8 +21,8 @@ STOCK_FLAGS = {entry.name for entry in fields(TrainingArguments)}
 class Parser(argparse.ArgumentParser):
     """Reports only the settings that were given, so that defaults can depend on the model."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs, argument_default=argparse.SUPPRESS, allow_abbrev=False)
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs, argument_default=argparse.SUPPRESS, allow_abbrev=False)
         self.settings: dict[str, argparse.Action] = {}
 
     def error(self, message: str) -> NoReturn:
@@ -48,13 +48,8 @@ class Parser(argparse.ArgumentParser):
 
     def parse_settings(self, arguments: Sequence[str]) -> dict[str, Any]:
         """`--max_steps` is `--max-steps`. A flag outranks the recipe."""
-        parts = (
-            argument.partition("=") if argument.startswith("--") else ("", "", argument)
-            for argument in arguments
-        )
-        given, unknown = self.parse_known_args(
-            [flag.replace("_", "-") + sign + rest for flag, sign, rest in parts]
-        )
+        parts = (argument.partition("=") if argument.startswith("--") else ("", "", argument) for argument in arguments)
+        given, unknown = self.parse_known_args([flag.replace("_", "-") + sign + rest for flag, sign, rest in parts])
         if unknown:
             self.error(self.no_such("argument", unknown[0]))
         settings = vars(given)
@@ -62,9 +57,7 @@ class Parser(argparse.ArgumentParser):
 
     def no_such(self, what: str, name: str) -> str:
         close = difflib.get_close_matches(name.lstrip("-").replace("-", "_"), self.settings, 1)
-        return f"Unknown {what} {name}" + (
-            f" (did you mean --{close[0].replace('_', '-')}?)" if close else ""
-        )
+        return f"Unknown {what} {name}" + (f" (did you mean --{close[0].replace('_', '-')}?)" if close else "")
 
     def read_recipe(self, path: Path) -> dict[str, Any]:
         try:
@@ -104,9 +97,7 @@ def recipe_value(value: Any, flag: argparse.Action) -> Any:
 
 def flag_form(hint: Any) -> dict[str, Any]:
     kinds = (
-        [kind for kind in get_args(hint) if kind is not NoneType]
-        if get_origin(hint) in (Union, UnionType)
-        else [hint]
+        [kind for kind in get_args(hint) if kind is not NoneType] if get_origin(hint) in (Union, UnionType) else [hint]
     )
     first, origins = kinds[0], [get_origin(kind) or kind for kind in kinds]
     if origins[0] is Literal:

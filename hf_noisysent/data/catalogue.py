@@ -106,9 +106,7 @@ CORPORA = {
         POLARITY,
         held_out_from="movie-noisy",
     ),
-    "laptop-clean": semeval(
-        "laptop", "LAPT", "ABSA16_Laptops_Train_SB1_v2.xml", "EN_LAPT_SB1_TEST_.xml.gold"
-    ),
+    "laptop-clean": semeval("laptop", "LAPT", "ABSA16_Laptops_Train_SB1_v2.xml", "EN_LAPT_SB1_TEST_.xml.gold"),
     "restaurant-clean": semeval(
         "restaurant", "REST", "ABSA16_Restaurants_Train_SB1_v2.xml", "EN_REST_SB1_TEST.xml.gold"
     ),
@@ -117,10 +115,7 @@ CORPORA = {
         "MIT",
         f"{TFNS} on the Hugging Face Hub",
         Source(
-            tuple(
-                CorpusFile(f"tfns/{name}", HubFile(TFNS, name))
-                for name in ("sent_train.csv", "sent_valid.csv")
-            ),
+            tuple(CorpusFile(f"tfns/{name}", HubFile(TFNS, name)) for name in ("sent_train.csv", "sent_valid.csv")),
             formats.tables("text", "label"),
             {"0": "negative", "1": "positive", "2": "neutral"},
             rows=11_931,

@@ -88,9 +88,7 @@ def read_source(source: Source, variant: str) -> Splits:
         try:
             splits = read_splits(datasets.load_dataset(source.hub.repository, revision=source.hub.revision))
         except Exception as error:  # each client has its own family of network errors
-            raise InputError(
-                f"The download from {source.hub} failed ({first_line(error)}). {advice}"
-            ) from error
+            raise InputError(f"The download from {source.hub} failed ({first_line(error)}). {advice}") from error
     else:
         paths = [file.obtain() for file in files]
         try:

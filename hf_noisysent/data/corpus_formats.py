@@ -67,9 +67,7 @@ def polarity_files(paths: Sequence[Path], variant: str) -> Splits:
     """Pang and Lee's two files, cut where the Hub's copy cuts them."""
     classes = lines_by_class(paths, "cp1252")[::-1]
     cuts = {"train": slice(4265), "validation": slice(4265, 4798), "test": slice(4798, None)}
-    return {
-        split: pd.concat([rows[cut] for rows in classes], ignore_index=True) for split, cut in cuts.items()
-    }
+    return {split: pd.concat([rows[cut] for rows in classes], ignore_index=True) for split, cut in cuts.items()}
 
 
 def phrasebank(paths: Sequence[Path], variant: str) -> Splits:

@@ -37,9 +37,7 @@ def read_corrections(path: Path, dataset: Dataset) -> dict[int, int]:
         if not is_same_text or label_key(names[labels[place]]) != label_key(line["label"]):
             raise InputError(f"{path} was made for other data: row {row} has another text or label there.")
         if decision not in DECISIONS:
-            raise InputError(
-                f"{path}, row {row}: the decision must be {', '.join(DECISIONS)}, not {decision!r}."
-            )
+            raise InputError(f"{path}, row {row}: the decision must be {', '.join(DECISIONS)}, not {decision!r}.")
         source = {"accept": "suggestedlabel", "change": "newlabel"}.get(decision, "label")
         chosen.append(line.get(source, ""))
     if numbers.duplicated().any():
@@ -48,9 +46,7 @@ def read_corrections(path: Path, dataset: Dataset) -> dict[int, int]:
         classes = encode_labels(spell_labels(pd.Series(chosen, numbers, dtype=object)), names)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return dict(
-        zip(numbers.astype(int), np.where(table["decision"] == "drop", DROP, classes).tolist(), strict=True)
-    )
+    return dict(zip(numbers.astype(int), np.where(table["decision"] == "drop", DROP, classes).tolist(), strict=True))
 
 
 def apply_corrections(train: Dataset, corrections: dict[int, int]) -> Dataset:
@@ -64,9 +60,7 @@ def apply_corrections(train: Dataset, corrections: dict[int, int]) -> Dataset:
     )
     if "soft_label" in train.features:
         certain = np.eye(train.features["label"].num_classes, dtype=np.float32)[labels]
-        train = with_column(
-            train, "soft_label", list(np.where(trusted[:, None], certain, soft_labels(train)))
-        )
+        train = with_column(train, "soft_label", list(np.where(trusted[:, None], certain, soft_labels(train))))
     train = with_column(with_column(train, "label", labels, train.features["label"]), "trusted", trusted)
     return take_rows(train, np.flatnonzero(labels != DROP))
 
@@ -90,6 +84,4 @@ def with_trusted_rows(train: Dataset, clean: Dataset) -> Dataset:
     if "soft_label" in train.features:
         extra["soft_label"] = list(np.concatenate([soft_labels(train), soft_labels(clean)]))  # type: ignore[assignment]
     texts = pd.concat([column_values(part, "text") for part in (train, clean)])
-    return make_dataset(
-        texts, np.append(label_ids(train), label_ids(clean)), train.features["label"].names, **extra
-    )
+    return make_dataset(texts, np.append(label_ids(train), label_ids(clean)), train.features["label"].names, **extra)

@@ -75,9 +75,7 @@ def answer_keys(frame: pd.DataFrame, text_column: str) -> tuple[np.ndarray, pd.S
 
 
 def join_texts(answers: pd.DataFrame, texts: pd.DataFrame, options: ReadingOptions) -> pd.DataFrame:
-    answered, known = (
-        texts_of(f[require_column(list(f.columns), "item")]).str.strip() for f in (answers, texts)
-    )
+    answered, known = (texts_of(f[require_column(list(f.columns), "item")]).str.strip() for f in (answers, texts))
     if known.duplicated().any():
         raise InputError(f"Row {known.duplicated().idxmax()} of the texts repeats an item.")
     if (unknown := ~answered.isin(known)).any():

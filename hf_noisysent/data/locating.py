@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeAlias
 
 import datasets
 import pandas as pd
@@ -19,7 +20,7 @@ from .tables import (
     table_chunks,
 )
 
-Data = str | Path | Dataset | DatasetDict | pd.DataFrame
+Data: TypeAlias = str | Path | Dataset | DatasetDict | pd.DataFrame
 
 SPLIT_NAMES = {
     "train": "train",
@@ -41,9 +42,7 @@ def read_splits(data: Data, encoding: str = "utf-8") -> dict[str, pd.DataFrame]:
     if isinstance(data, Dataset):
         return {"train": frame_from_arrow(data.with_format("arrow")[:])}
     if isinstance(data, DatasetDict):
-        return {
-            SPLIT_NAMES.get(str(name), str(name)): read_splits(split)["train"] for name, split in data.items()
-        }
+        return {SPLIT_NAMES.get(str(name), str(name)): read_splits(split)["train"] for name, split in data.items()}
     path = Path(data).expanduser()
     if path.is_dir():
         return read_folder(path, encoding)

@@ -31,9 +31,7 @@ def add_label_noise(
         seed: The same seed changes the same rows.
     """
     if isinstance(data, DatasetDict):
-        return DatasetDict(
-            {**data, "train": add_label_noise(data["train"], rate, kind, matrix=matrix, seed=seed)}
-        )
+        return DatasetDict({**data, "train": add_label_noise(data["train"], rate, kind, matrix=matrix, seed=seed)})
     feature = data.features.get("label")
     if not isinstance(feature, ClassLabel) or (labels := label_ids(data)).min() < 0:
         raise InputError("Noise needs a ClassLabel column called 'label', with every row labelled.")
@@ -92,9 +90,7 @@ def flip_confusing(
     half = random.permutation(len(labels)) % 2 == 0
     for side in (half, ~half):
         model = MultinomialNB(alpha=0.1, fit_prior=False)
-        scores[side] = model.partial_fit(words[~side], labels[~side], range(classes)).predict_log_proba(
-            words[side]
-        )
+        scores[side] = model.partial_fit(words[~side], labels[~side], range(classes)).predict_log_proba(words[side])
     rows = np.arange(len(labels))
     own = scores[rows, labels].copy()
     scores[rows, labels] = -np.inf

@@ -97,9 +97,7 @@ def stratified_subset(dataset: Dataset, size: int, seed: int = 0) -> Dataset:
         return dataset
     labels, random = label_ids(dataset), np.random.default_rng(seed)
     counts = apportion(size, np.bincount(labels))
-    rows = [
-        random.choice(np.flatnonzero(labels == label), n, replace=False) for label, n in enumerate(counts)
-    ]
+    rows = [random.choice(np.flatnonzero(labels == label), n, replace=False) for label, n in enumerate(counts)]
     return take_rows(dataset, np.sort(np.concatenate(rows)))
 
 

@@ -115,14 +115,10 @@ def sheet_records(file: Any) -> Iterator[list[Any]]:
     except CalamineError as error:
         raise InputError(f"not a readable spreadsheet ({error}).") from None
     filled = [name for name, rows in sheets.items() if rows]
-    headed = [
-        name for name in filled if any(is_known_column(cell) for row in sheets[name][:30] for cell in row)
-    ]
+    headed = [name for name in filled if any(is_known_column(cell) for row in sheets[name][:30] for cell in row)]
     names = headed or filled
     if len(names) > 1:
-        raise InputError(
-            f"the sheets {', '.join(names)} all hold data. Save the one you mean as its own file."
-        )
+        raise InputError(f"the sheets {', '.join(names)} all hold data. Save the one you mean as its own file.")
     rows = sheets[names[0]] if names else []
     return grid_records([cell_text(cell) for cell in row] for row in rows)
 

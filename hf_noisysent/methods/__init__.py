@@ -37,9 +37,7 @@ def check_method(name: str, options: dict[str, Any]) -> None:
         raise InputError(f"There is no method {name!r}. The methods are {', '.join(METHODS)}.")
     known = list(inspect.signature(METHODS[name]).parameters)[1:]
     if unknown := set(options) - set(known):
-        raise InputError(
-            f"The method {name} has no option {unknown.pop()!r}. It has: {', '.join(known) or 'none'}."
-        )
+        raise InputError(f"The method {name} has no option {unknown.pop()!r}. It has: {', '.join(known) or 'none'}.")
 
 
 def build_method(name: str, model: Any, smoothing: float | str, options: dict[str, Any]) -> Method:

@@ -14,18 +14,14 @@ def resolve_smoothing(smoothing: float | str, classes: int) -> float:
     """Lambda, from a number or a level's name."""
     if isinstance(smoothing, str) and smoothing.upper() in SMOOTHING_LEVELS:
         if classes not in (2, 3):
-            raise InputError(
-                f"{smoothing} is defined for two or three classes, not {classes}. Give a number."
-            )
+            raise InputError(f"{smoothing} is defined for two or three classes, not {classes}. Give a number.")
         return SMOOTHING_LEVELS[smoothing.upper()][classes - 2]
     try:
         value = float(smoothing)
     except ValueError:
         raise InputError(f"smoothing must be a number or one of {', '.join(SMOOTHING_LEVELS)}.") from None
     if not 0 <= value < 1 / classes:
-        raise InputError(
-            f"With {classes} classes, smoothing must be at least 0 and below 1/{classes}, not {value}."
-        )
+        raise InputError(f"With {classes} classes, smoothing must be at least 0 and below 1/{classes}, not {value}.")
     return value
 
 
@@ -68,9 +64,7 @@ def through_noise(log_probs: Tensor, log_matrix: Tensor) -> Tensor:
     return (log_probs[:, :, None] + log_matrix).logsumexp(1)
 
 
-def smoothed_kl_loss(
-    logits: Tensor, labels: Tensor, smoothing: float | str = 0.0, reduction: str = "mean"
-) -> Tensor:
+def smoothed_kl_loss(logits: Tensor, labels: Tensor, smoothing: float | str = 0.0, reduction: str = "mean") -> Tensor:
     """The KL divergence from the target `(1 - k * smoothing) * onehot + smoothing`.
 
     Args:
@@ -86,6 +80,4 @@ def smoothed_kl_loss(
     losses = kl_divergence(targets, log_probs)
     if reduction not in ("mean", "sum", "none"):
         raise InputError(f"reduction must be mean, sum or none, not {reduction!r}.")
-    return (
-        losses if reduction == "none" else losses.sum() / (max(len(losses), 1) if reduction == "mean" else 1)
-    )
+    return losses if reduction == "none" else losses.sum() / (max(len(losses), 1) if reduction == "mean" else 1)

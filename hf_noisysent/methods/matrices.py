@@ -34,9 +34,7 @@ def anchor_matrix(probabilities: Tensor) -> Tensor:
 def confusion_matrix(probabilities: Tensor, labels: Tensor) -> Tensor:
     """How the rows predicted as each class are labelled. A class never predicted keeps its label."""
     classes = probabilities.shape[1]
-    counts = torch.bincount(probabilities.argmax(1) * classes + labels, minlength=classes**2).view(
-        classes, -1
-    )
+    counts = torch.bincount(probabilities.argmax(1) * classes + labels, minlength=classes**2).view(classes, -1)
     counts = counts + torch.eye(classes, device=counts.device) * (counts.sum(1) == 0)
     return counts / counts.sum(1, keepdim=True)
 
@@ -50,9 +48,7 @@ class LossCorrection(Method):
         super().__init__(model)
         self.needs_training_set = matrix is None
         self.warmup_share = 0.4 if matrix is None else 0.0
-        given = (
-            torch.eye(self.classes) if matrix is None else square_matrix(matrix, self.classes, "noise matrix")
-        )
+        given = torch.eye(self.classes) if matrix is None else square_matrix(matrix, self.classes, "noise matrix")
         if not torch.allclose(given.sum(1), torch.tensor(1.0), atol=1e-3):
             raise InputError("Each row of the noise matrix must sum to 1.")
         self.register_buffer("matrix", given)

@@ -74,11 +74,7 @@ class NetAb(Method):
         return Scored(self.loss(batch.targets, noisy), evidence)
 
     def evidence(self, model: Classifier, batch: Batch) -> Tensor:
-        return (
-            self.clean_and_noisy(model, batch.inputs)[1]
-            if self.gate == "noisy"
-            else predict(model, batch.inputs)
-        )
+        return self.clean_and_noisy(model, batch.inputs)[1] if self.gate == "noisy" else predict(model, batch.inputs)
 
     def select(self, evidence: Tensor, labels: Tensor, progress: float) -> Tensor:
         kept = evidence.argmax(1) == labels

@@ -50,9 +50,7 @@ def fit_flips(scores: Tensor, targets: Tensor, flips: bool = True) -> NoiseModel
     optimizer = torch.optim.LBFGS(unknowns, max_iter=200, line_search_fn="strong_wolfe")
 
     def model() -> NoiseModel:
-        return NoiseModel(
-            slopes / spread, bias, logits.softmax(1) if flips else same * 0.999 + 0.001 / classes
-        )
+        return NoiseModel(slopes / spread, bias, logits.softmax(1) if flips else same * 0.999 + 0.001 / classes)
 
     def objective() -> Tensor:
         optimizer.zero_grad()

@@ -62,9 +62,7 @@ class ProbeGuided(Method):
             head.bias.copy_(probe.bias * noise.slopes + noise.bias)
         self.probe_logits = noise.logits(scores).to(self.matrix)
         self.matrix.copy_(noise.matrix)
-        self.is_finished = head.bias is not None and (
-            is_inherited if self.fine_tune is None else not self.fine_tune
-        )
+        self.is_finished = head.bias is not None and (is_inherited if self.fine_tune is None else not self.fine_tune)
         wrong = 1 - (posterior(self.probe_logits.float(), targets, noise.matrix) * targets).sum(1).mean()
         plan = "The probe is the finished model." if self.is_finished else "Fine-tuning starts from it."
         logger.info(f"The probe doubts about {wrong:.0%} of the labels. {plan}")
@@ -73,7 +71,5 @@ class ProbeGuided(Method):
         log_probs = predict(model, batch.inputs)
         given = batch.targets.to(log_probs)
         with torch.autocast(given.device.type, enabled=False):
-            likely = posterior(
-                log_probs.detach().lerp(self.probe_logits[batch.rows], self.anchor), given, self.matrix
-            )
+            likely = posterior(log_probs.detach().lerp(self.probe_logits[batch.rows], self.anchor), given, self.matrix)
         return Scored(self.loss(torch.where(batch.trusted[:, None], given, likely), log_probs))

@@ -25,10 +25,7 @@ def ridge_path(features: Tensor, targets: Tensor, penalties: Sequence[float]) ->
     scaled = (features - mean).div_(spread).mul_(shares.sqrt())
     values, vectors = torch.linalg.eigh((scaled.T @ scaled).double())
     projected = vectors.T @ (scaled.T @ (targets * shares.sqrt())).double()
-    weights = [
-        (vectors @ (projected / (values[:, None] + penalty))).float() / spread[:, None]
-        for penalty in penalties
-    ]
+    weights = [(vectors @ (projected / (values[:, None] + penalty))).float() / spread[:, None] for penalty in penalties]
     return [(weight, -mean @ weight) for weight in weights]
 
 

@@ -14,9 +14,7 @@ class Classification(evaluate.Metric):
             description="Accuracy, F1 by class, and macro F1 over the classes that occur or are predicted.",
             citation="",
             inputs_description="Class ids as `predictions` and `references`, and optionally `label_names`.",
-            features=datasets.Features(
-                {name: datasets.Value("int32") for name in ("predictions", "references")}
-            ),
+            features=datasets.Features({name: datasets.Value("int32") for name in ("predictions", "references")}),
         )
 
     def _compute(

@@ -41,9 +41,7 @@ class TokenTable:
         self.pad_left = pad_left
         # The last value of each array is its padding.
         self.values = {
-            name: np.append(
-                pc.list_flatten(column).to_numpy(), np.int32(pad_id if name == "input_ids" else 0)
-            )
+            name: np.append(pc.list_flatten(column).to_numpy(), np.int32(pad_id if name == "input_ids" else 0))
             for name, column in columns.items()
         }
 

@@ -37,11 +37,9 @@ class ModelOptions:
     )
     max_tokens: int | None = setting(
         None,
-        f"Tokens read from each text. By default {NetAbConfig.max_tokens} for a CNN, {ENCODER_MAX_TOKENS} for an encoder.",
+        f"Tokens read from a text. By default {NetAbConfig.max_tokens} for a CNN, {ENCODER_MAX_TOKENS} for an encoder.",
     )
-    freeze_embeddings: bool | None = setting(
-        None, "Leave the word vectors as they are. By default, unless random."
-    )
+    freeze_embeddings: bool | None = setting(None, "Leave the word vectors as they are. By default, unless random.")
     trained_layers: int | None = setting(None, "Train only this many of an encoder's top layers.")
     model_kwargs: dict[str, Any] | None = setting(None, "Changes to the model's configuration, as JSON.")
 
@@ -73,9 +71,7 @@ def build_cnn(options: ModelOptions, changes: dict[str, Any], texts: Sequence[st
         else {"vocab_size": len(table), "embedding_size": table.shape[1]}
     )
     fixed = {"pad_token_id": tokenizer.pad_token_id, "max_tokens": tokenizer.model_max_length, **shape}
-    model = NetAbForSequenceClassification(
-        NetAbConfig(**{"noise_branch": options.model == "netab"} | changes | fixed)
-    )
+    model = NetAbForSequenceClassification(NetAbConfig(**{"noise_branch": options.model == "netab"} | changes | fixed))
     if table is not None:
         model.get_input_embeddings().weight.data = table
     return model, tokenizer
@@ -105,9 +101,7 @@ def build_encoder(options: ModelOptions, changes: dict[str, Any]) -> tuple[Any, 
     if options.prompt != "none" and can_take_prompt(original):
         tokenizer = add_prompt(model, tokenizer, options.prompt or default_prompt(list(changes["label2id"])))
     elif options.prompt not in (None, "none"):
-        raise InputError(
-            f"{options.model} is not a BERT or RoBERTa masked language model, so it takes no prompt."
-        )
+        raise InputError(f"{options.model} is not a BERT or RoBERTa masked language model, so it takes no prompt.")
     if tokenizer.model_max_length <= tokenizer.num_special_tokens_to_add():
         raise InputError(f"--max-tokens {tokenizer.model_max_length} leaves no room for the text.")
     return model, tokenizer
@@ -116,9 +110,7 @@ def build_encoder(options: ModelOptions, changes: dict[str, Any]) -> tuple[Any, 
 def readable_tokens(model: Any, tokenizer: Any) -> int:
     """The longest input that both allow. RoBERTa's positions start at 2."""
     config = model.config
-    limit = (
-        config.max_tokens if config.model_type == "netab" else getattr(config, "max_position_embeddings", 514)
-    )
+    limit = config.max_tokens if config.model_type == "netab" else getattr(config, "max_position_embeddings", 514)
     return int(
         tokenizer.model_max_length
         if tokenizer.model_max_length <= limit

@@ -102,7 +102,5 @@ class TextClassifier:
             torch.autocast(device.type, torch.bfloat16, self.uses_bf16 and exact_rows is None),
         ):
             for batch in tqdm(batches, "Reading texts", leave=False, delay=3):
-                results.append(
-                    read({name: ids.to(device) for name, ids in tokens.batch(rows[batch]).items()})
-                )
+                results.append(read({name: ids.to(device) for name, ids in tokens.batch(rows[batch]).items()}))
         return torch.cat(results).cpu().numpy()[np.argsort(np.concatenate(batches))]

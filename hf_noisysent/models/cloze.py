@@ -37,9 +37,7 @@ ABSOLUTE_POSITIONS = {"bert", "camembert", "distilbert", "roberta", "xlm-roberta
 
 
 def can_take_prompt(config: Any) -> bool:
-    return config.model_type in ABSOLUTE_POSITIONS and any(
-        "MaskedLM" in name for name in config.architectures or ()
-    )
+    return config.model_type in ABSOLUTE_POSITIONS and any("MaskedLM" in name for name in config.architectures or ())
 
 
 def default_prompt(names: Sequence[str]) -> str:
@@ -70,8 +68,7 @@ def add_prompt(model: Any, tokenizer: Any, prompt: str) -> PreTrainedTokenizerFa
         single="opening $A closing",
         pair="opening $A $B closing",
         special_tokens=[
-            {"id": name, "ids": ids, "tokens": tokenizer.convert_ids_to_tokens(ids)}
-            for name, ids in pieces.items()
+            {"id": name, "ids": ids, "tokens": tokenizer.convert_ids_to_tokens(ids)} for name, ids in pieces.items()
         ],
     )
     # The generic class, because a model's own tokenizer class puts its usual template back on loading.
@@ -88,9 +85,7 @@ def pass_state_through_head(model: Any) -> None:
     pooler = getattr(model.base_model, "pooler", None)
     hidden = linear_layers(model)[0] if pooler is None else pooler.dense
     nn.init.eye_(hidden.weight)
-    nn.init.constant_(
-        hidden.bias, 1.0 if model.config.model_type == "distilbert" else 0.0
-    )  # to clear its ReLU
+    nn.init.constant_(hidden.bias, 1.0 if model.config.model_type == "distilbert" else 0.0)  # to clear its ReLU
     for layer in head_modules(model):
         if isinstance(layer, nn.Dropout):
             layer.p = 0.0

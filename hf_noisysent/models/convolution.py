@@ -33,9 +33,7 @@ def fast_dropout(values: Tensor, probability: float) -> Tensor:
     return values * kept.to(values.dtype).mul_(256 / (256 - threshold))
 
 
-def pack_texts(
-    embeddings: Callable[[Tensor], Tensor], input_ids: Tensor, mask: Tensor, dropout: float
-) -> PackedTexts:
+def pack_texts(embeddings: Callable[[Tensor], Tensor], input_ids: Tensor, mask: Tensor, dropout: float) -> PackedTexts:
     """Look up the tokens under `mask`. Without dropout, each distinct token is looked up once."""
     tokens = input_ids[mask].long()
     if dropout:

@@ -13,9 +13,7 @@ from .tokenizer import word_splitter
 Baseline = Callable[[Sequence[str], np.ndarray, int], Callable[[Sequence[str]], np.ndarray]]
 
 
-def fit_tfidf(
-    texts: Sequence[str], labels: np.ndarray, classes: int
-) -> Callable[[Sequence[str]], np.ndarray]:
+def fit_tfidf(texts: Sequence[str], labels: np.ndarray, classes: int) -> Callable[[Sequence[str]], np.ndarray]:
     """TF-IDF of words and word pairs, and logistic regression."""
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.linear_model import LogisticRegression
@@ -52,19 +50,14 @@ def fit_nbsvm(
     splitter = word_splitter([])
 
     def split(text: str) -> list[str]:
-        return [
-            word
-            for word, _ in splitter.pre_tokenizer.pre_tokenize_str(splitter.normalizer.normalize_str(text))
-        ]
+        return [word for word, _ in splitter.pre_tokenizer.pre_tokenize_str(splitter.normalizer.normalize_str(text))]
 
     words = CountVectorizer(tokenizer=split, token_pattern=None, ngram_range=(1, ngrams), binary=True)
     presence = words.fit_transform(texts)
     weights, biases = np.zeros((presence.shape[1], classes)), np.full(classes, -np.inf)
     for label in np.unique(labels):
         ratio = log_count_ratio(presence, labels == label)
-        svm = LinearSVC(C=1, random_state=0, max_iter=5000).fit(
-            presence.multiply(ratio).tocsr(), labels == label
-        )
+        svm = LinearSVC(C=1, random_state=0, max_iter=5000).fit(presence.multiply(ratio).tocsr(), labels == label)
         weights[:, label] = ratio * ((1 - beta) * np.abs(svm.coef_).mean() + beta * svm.coef_[0])
         biases[label] = beta * svm.intercept_[0]
     return lambda texts: softmax(words.transform(texts) @ weights + biases, axis=1)

@@ -23,9 +23,7 @@ def plain_quotes() -> list[normalizers.Normalizer]:
 
 def word_splitter(vocabulary: Sequence[str]) -> Tokenizer:
     tokenizer = Tokenizer(models.WordLevel({word: i for i, word in enumerate(vocabulary)}, UNKNOWN))
-    tokenizer.normalizer = normalizers.Sequence(
-        [*plain_quotes(), normalizers.NFKC(), normalizers.Lowercase()]
-    )
+    tokenizer.normalizer = normalizers.Sequence([*plain_quotes(), normalizers.NFKC(), normalizers.Lowercase()])
     tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(TOKEN), "removed", invert=True)
     return tokenizer
 

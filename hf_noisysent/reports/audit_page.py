@@ -12,9 +12,7 @@ SCORE_BINS = 20
 MAX_MATRIX_CLASSES = 30
 
 
-def render_audit_page(
-    name: str, table: pd.DataFrame, summary: dict[str, Any], conflicts: list[list[int]]
-) -> str:
+def render_audit_page(name: str, table: pd.DataFrame, summary: dict[str, Any], conflicts: list[list[int]]) -> str:
     classes = list(summary["matrix"])
     places = {label: place for place, label in enumerate(classes)}
     columns = {

@@ -34,9 +34,7 @@ def system_name(run: dict[str, Any], varied: list[str]) -> str:
     if run["method"] == run["model"] and "curve" not in run:  # a bag-of-words baseline
         return str(run["system"])
     level = run["smoothing"]
-    parts = run | {
-        "smoothing": "no smoothing" if level == "0" else level if level[0] == "L" else f"λ={level}"
-    }
+    parts = run | {"smoothing": "no smoothing" if level == "0" else level if level[0] == "L" else f"λ={level}"}
     return ", ".join(parts[key] for key in varied)
 
 

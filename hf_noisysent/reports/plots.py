@@ -24,9 +24,7 @@ def plain(text: object) -> str:
 
 def add_legend(figure: Figure) -> None:
     handles = {
-        label: handle
-        for panel in figure.axes
-        for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
+        label: handle for panel in figure.axes for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
     }
     figure.legend(handles.values(), handles.keys(), loc="outside right upper", frameon=False)
 
@@ -47,9 +45,7 @@ def plot_accuracy(runs: pd.DataFrame) -> Figure:
             if by_noise:
                 scores = system.groupby("noise_rate")["accuracy"]
                 panel.plot(scores.mean(), "o-", color=colour[str(name)], label=plain(name))
-                panel.fill_between(
-                    scores.min().index, scores.min(), scores.max(), color=colour[str(name)], alpha=0.15
-                )
+                panel.fill_between(scores.min().index, scores.min(), scores.max(), color=colour[str(name)], alpha=0.15)
             else:
                 panel.plot(system["accuracy"], [plain(name)] * len(system), "o", color="C0", alpha=0.45)
                 panel.plot(system["accuracy"].mean(), plain(name), "k|", markersize=14)
@@ -68,10 +64,7 @@ def plot_curves(runs: pd.DataFrame) -> Figure | None:
     """Validation accuracy by epoch, averaged over seeds, at the median noise rate."""
     rates = np.sort(runs["noise_rate"].unique())
     rate = rates[(len(rates) - 1) // 2]
-    if (
-        "curve" not in runs
-        or (runs := runs[runs["noise_rate"].eq(rate) & runs["curve"].str.len().gt(1)]).empty
-    ):
+    if "curve" not in runs or (runs := runs[runs["noise_rate"].eq(rate) & runs["curve"].str.len().gt(1)]).empty:
         return None
     colour = colours(runs)
     figure, axes = panels(runs["data"].nunique())

@@ -16,7 +16,7 @@ def training_summary(metrics: dict[str, Any], folder: str) -> str:
                 f"  TF-IDF with logistic regression gets {metrics['baseline'][split]['accuracy']:.3f}",
             ]
             if scores["labels"] == "noisy":
-                lines.append("  Wrong labels count against the model here, so this understates it.")
+                lines.append("  Wrong labels count against the model here, so this usually understates it.")
     lines = lines or ["There were no rows to score on."]
     use = shlex.join(["noisysent", "predict", folder, "texts.csv", "--output", "predictions.csv"])
     return "\n".join([*lines, f"Saved in {folder}. To use it: {use}"])

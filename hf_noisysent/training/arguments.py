@@ -19,9 +19,7 @@ class NoisyLabelArguments(TrainingArguments):
 
     _VALID_DICT_FIELDS = [*TrainingArguments._VALID_DICT_FIELDS, "method_kwargs", "class_weights"]  # noqa: RUF012
 
-    method: str | None = setting(
-        None, f"One of {', '.join(METHODS)}. By default, the one that suits the model."
-    )
+    method: str | None = setting(None, f"One of {', '.join(METHODS)}. By default, the one that suits the model.")
     method_kwargs: dict[str, Any] | str | None = setting(None, "The method's own options, as JSON.")
     smoothing: float | str = setting(0.0, "Label smoothing: lambda, below 1/classes, or LS1 to LS4.")
     warmup_epochs: float | None = setting(
@@ -30,9 +28,7 @@ class NoisyLabelArguments(TrainingArguments):
     class_weights: dict[str, float] | list[float] | str | None = setting(
         None, "'balanced', or a weight for each class, in order or by name."
     )
-    lr_decay: float = setting(
-        1.0, "Multiplies the learning rate every lr_decay_steps, on top of its schedule."
-    )
+    lr_decay: float = setting(1.0, "Multiplies the learning rate every lr_decay_steps, on top of its schedule.")
     lr_decay_steps: int = setting(2000, "Steps between decays of the learning rate.")
 
     bf16: bool | None = setting(None, "Mixed precision. By default, on where the hardware has bfloat16.")
@@ -49,13 +45,21 @@ class NoisyLabelArguments(TrainingArguments):
             raise InputError(
                 "Set `smoothing` in place of `label_smoothing_factor`: smoothing = label_smoothing_factor / classes."
             )
+        for name in (
+            "num_train_epochs",
+            "per_device_train_batch_size",
+            "gradient_accumulation_steps",
+            "lr_decay_steps",
+        ):
+            if not getattr(self, name) > 0:
+                raise InputError(f"{name} must be above 0, not {getattr(self, name)}.")
         if self.warmup_epochs is not None and self.warmup_epochs < 0:
             raise InputError(f"warmup_epochs cannot be negative: {self.warmup_epochs}.")
         if self.train_sampling_strategy not in (None, "random", "sequential", "group_by_length"):
             raise InputError("train_sampling_strategy must be random, sequential or group_by_length.")
         device = torch.device("cpu") if self.use_cpu else default_device()
         # bf16 and several ranks work on a processor only when it is asked for by name.
-        self.use_cpu = device.type == "cpu"
+        self.use_cpu: bool = device.type == "cpu"
         if self.bf16 is None:
             self.bf16 = has_fast_bf16(device) and not self.fp16 and not launcher_sets_precision()
         super().__post_init__()

@@ -24,9 +24,7 @@ LABEL_COLUMNS = ("soft_label", "labels", "label", "label_ids")
 class TrainingRows(Dataset):
     """A sized data set with its labels read and checked up front. Fetches whole batches."""
 
-    def __init__(
-        self, dataset: Any, collator: Callable[[list[Any]], Any], tokenizer: Any, classes: int
-    ) -> None:
+    def __init__(self, dataset: Any, collator: Callable[[list[Any]], Any], tokenizer: Any, classes: int) -> None:
         self.dataset, self.collator, self.tokens = dataset, collator, None
         is_table = isinstance(dataset, datasets.Dataset) and dataset.format["type"] != "custom"
         if is_table:
@@ -113,15 +111,11 @@ class StepSampler(Sampler[int]):
     def __iter__(self) -> Iterator[int]:
         random = torch.Generator().manual_seed(self.seed + self.epoch)
         rows = len(self.lengths)
-        order = (
-            torch.arange(rows) if self.strategy == "sequential" else torch.randperm(rows, generator=random)
-        )
+        order = torch.arange(rows) if self.strategy == "sequential" else torch.randperm(rows, generator=random)
         whole = rows - rows % self.step_rows
         if self.strategy == "group_by_length" and whole:
             lengths = torch.from_numpy(self.lengths)
             pools = order[:whole].split(self.step_rows * STEPS_SORTED_TOGETHER)
-            steps = torch.cat([pool[lengths[pool].argsort(stable=True)] for pool in pools]).view(
-                -1, self.step_rows
-            )
+            steps = torch.cat([pool[lengths[pool].argsort(stable=True)] for pool in pools]).view(-1, self.step_rows)
             order[:whole] = steps[torch.randperm(len(steps), generator=random)].flatten()
         return iter(order.tolist() + [FILLER] * self.fillers)

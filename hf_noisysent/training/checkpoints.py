@@ -24,7 +24,11 @@ logger = logging.getLogger(__name__)
 def checkpoints_in(folder: str | Path) -> list[Path]:
     """Newest first."""
     found = [path for path in Path(folder).glob("checkpoint-*") if path.name.partition("-")[2].isdigit()]
-    return sorted(found, key=lambda path: -int(path.name.partition("-")[2]))
+    return sorted(found, key=step_of, reverse=True)
+
+
+def step_of(checkpoint: Path) -> int:
+    return int(checkpoint.name.partition("-")[2])
 
 
 def is_whole(checkpoint: Path) -> bool:
@@ -44,9 +48,7 @@ def checkpoint_to_resume(request: str | Path | bool, output_dir: str) -> str:
         if is_whole(checkpoint):
             return str(checkpoint)
         logger.warning(f"{checkpoint} is not a whole checkpoint.")
-    raise InputError(
-        f"There is no whole checkpoint to resume in {output_dir if request is True else request}."
-    )
+    raise InputError(f"There is no whole checkpoint to resume in {output_dir if request is True else request}.")
 
 
 class InterruptCallback(TrainerCallback):
@@ -81,18 +83,14 @@ class InterruptCallback(TrainerCallback):
     ) -> None:
         self.has_progress = True
 
-    def on_step_end(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
-    ) -> None:
+    def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         self.is_stopping = self.is_requested
         if self.accelerator.num_processes > 1:
             votes = torch.tensor(float(self.is_requested), device=args.device)
             self.is_stopping = bool(self.accelerator.reduce(votes, "sum"))
         control.should_save |= self.is_stopping
 
-    def on_save(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
-    ) -> None:
+    def on_save(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         if self.is_stopping:
             self.accelerator.wait_for_everyone()
             logger.warning(f"Stopped at step {state.global_step}. Go on with --resume-from-checkpoint.")

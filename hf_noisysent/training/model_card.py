@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader
 
 CARD_METRICS = {"accuracy": "accuracy", "macro_f1": "f1", "f1": "f1", "loss": "loss"}
 LABEL_NOTES = {
-    "noisy": "noisy labels, so it understates accuracy on clean ones",
+    "noisy": "noisy labels, which usually understate accuracy on clean ones",
     "clean": "clean labels",
     "given": "the labels as given, not known to be clean",
 }
@@ -44,10 +44,7 @@ def last_evaluation(trainer: Any) -> dict[str, dict[str, Any]]:
     logs = [log for log in state.log_history if "eval_loss" in log and log["step"] == step]
     if not logs:
         return {}
-    return {
-        "validation": {"labels": "given"}
-        | {key.removeprefix("eval_"): value for key, value in logs[-1].items()}
-    }
+    return {"validation": {"labels": "given"} | {key.removeprefix("eval_"): value for key, value in logs[-1].items()}}
 
 
 def build_model_card(trainer: Any, name: str, metadata: dict[str, Any]) -> ModelCard:
@@ -81,9 +78,7 @@ def build_model_card(trainer: Any, name: str, metadata: dict[str, Any]) -> Model
         license=metadata.get("license"),
         datasets=metadata.get("dataset_tags"),
     )
-    templates = Environment(
-        loader=PackageLoader("hf_noisysent.training", "."), trim_blocks=True, lstrip_blocks=True
-    )
+    templates = Environment(loader=PackageLoader("hf_noisysent.training", "."), trim_blocks=True, lstrip_blocks=True)
     templates.filters |= {"text": as_markdown_text, "literal": repr}
     body = templates.get_template("model_card.md.jinja").render(
         name=name,

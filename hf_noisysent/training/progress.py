@@ -24,12 +24,7 @@ class BriefProgressCallback(ProgressCallback):
         logs: Any = None,
         **_: Any,
     ) -> None:
-        shown = [
-            f"{name} {value:.3g}"
-            for key in SHOWN
-            for name, value in logs.items()
-            if name.split("/")[0] == key
-        ]
+        shown = [f"{name} {value:.3g}" for key in SHOWN for name, value in logs.items() if name.split("/")[0] == key]
         if self.training_bar is not None and "train_loss" not in logs:
             self.training_bar.write(", ".join(shown), file=sys.stderr)
 

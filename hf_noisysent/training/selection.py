@@ -26,9 +26,7 @@ class GatedSelectionCallback(TrainerCallback):
         self.trainer: Any = None
         self.sums: dict[str, Any] = defaultdict(int)
 
-    def on_train_begin(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
-    ) -> None:
+    def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         if self.trainer is None:
             raise InputError("GatedSelectionCallback works only with NoisyLabelTrainer.")
         self.sums.clear()
@@ -37,9 +35,7 @@ class GatedSelectionCallback(TrainerCallback):
         """The parts of the first step, less the rows that the method leaves out of it."""
         if self.trainer.method.selects != "before" or self.trainer.is_warming_up:
             return parts
-        return [
-            part.reweighted(factors, "main") for part, factors in zip(parts, self.select(parts), strict=True)
-        ]
+        return [part.reweighted(factors, "main") for part, factors in zip(parts, self.select(parts), strict=True)]
 
     def on_optimizer_step(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
@@ -48,10 +44,7 @@ class GatedSelectionCallback(TrainerCallback):
         if trainer.method.selects != "after" or trainer.is_warming_up:
             return
         first = trainer.step_parts
-        parts = [
-            part.reweighted(factors, "selected")
-            for part, factors in zip(first, self.select(first), strict=True)
-        ]
+        parts = [part.reweighted(factors, "selected") for part, factors in zip(first, self.select(first), strict=True)]
         self.sums["steps"] += 1
         self.sums["noisy_loss"] += sum(part.loss for part in first)
         if not normalise(parts, trainer.accelerator):

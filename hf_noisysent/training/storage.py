@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import CommitInfo, HfApi
+from safetensors import SafetensorError
 from safetensors.torch import load_model, save_model
 from transformers import Trainer
 from transformers.trainer import TRAINER_STATE_NAME
 
 from ..errors import InputError
 from ..methods.base import Method
+from .checkpoints import checkpoints_in, is_whole, step_of
 from .model_card import RunRecord, build_model_card
 
 METHOD_FILE = "method.safetensors"
@@ -41,14 +43,26 @@ class StoringTrainer(Trainer):
                 tokenizer.save_pretrained(staging)
             if folder.name.startswith("checkpoint-"):
                 (folder / TRAINER_STATE_NAME).unlink(missing_ok=True)  # not whole until it is back
-            self.saved_files = [
-                path.relative_to(staging).as_posix() for path in staging.rglob("*") if path.is_file()
-            ]
+            self.saved_files = [path.relative_to(staging).as_posix() for path in staging.rglob("*") if path.is_file()]
             for name in self.saved_files:
                 (folder / name).parent.mkdir(exist_ok=True)
                 (staging / name).replace(folder / name)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
+
+    def _save_checkpoint(self, model: Any, trial: Any) -> None:
+        if self.args.should_save:
+            # What a cut save left behind would count as newer than this one, and outlive it.
+            for checkpoint in checkpoints_in(self._get_output_dir(trial)):
+                if step_of(checkpoint) > self.state.global_step and not is_whole(checkpoint):
+                    shutil.rmtree(checkpoint)
+        try:
+            super()._save_checkpoint(model, trial)
+        except (OSError, RuntimeError, SafetensorError) as error:  # each writer has its own error for a full disk
+            raise OSError(
+                f"Saving step {self.state.global_step} failed. Is the disk full? Any earlier checkpoint still "
+                f"resumes. ({error})"
+            ) from error
 
     def _save_rng_state(self, output_dir: str) -> None:
         super()._save_rng_state(output_dir)
@@ -101,7 +115,8 @@ class StoringTrainer(Trainer):
             self.init_hf_repo(token, private)
         self.create_model_card(**kwargs)
         self._finish_current_push()
-        return HfApi(token=token or self.args.hub_token).upload_folder(
+        upload: Any = HfApi(token=token or self.args.hub_token).upload_folder
+        return upload(
             repo_id=self.hub_model_id,
             folder_path=self.args.output_dir,
             commit_message=commit_message,

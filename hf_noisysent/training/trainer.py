@@ -1,7 +1,7 @@
 """`Trainer`, for labels that may be wrong."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import fields
 from functools import cached_property
 from typing import Any
@@ -49,9 +49,7 @@ class NoisyLabelTrainer(StoringTrainer):
     args: NoisyLabelArguments
     loss_is_scaled_for_ga = True
 
-    def __init__(
-        self, model: Any = None, args: TrainingArguments | None = None, *more: Any, **named: Any
-    ) -> None:
+    def __init__(self, model: Any = None, args: TrainingArguments | None = None, *more: Any, **named: Any) -> None:
         self.rows: TrainingRows | None = None
         self.step_parts: list[Part] = []
         self.warmup_steps = 0
@@ -103,9 +101,7 @@ class NoisyLabelTrainer(StoringTrainer):
         if len(dataset) == 0:
             raise InputError("The training set is empty.")
         collator = self._get_collator_with_removed_columns(self.data_collator, "Training")
-        self.rows = TrainingRows(
-            dataset, collator, plain_padding_tokenizer(self.data_collator), self.method.classes
-        )
+        self.rows = TrainingRows(dataset, collator, plain_padding_tokenizer(self.data_collator), self.method.classes)
         pays_for_padding = self.model.config.model_type != "netab"
         batch_rows = self._train_batch_size * args.world_size
         self.sampler = StepSampler(
@@ -140,9 +136,7 @@ class NoisyLabelTrainer(StoringTrainer):
         values = super().set_initial_training_values(args, dataloader)
         epoch_steps, max_steps = values[1], values[-1]
         default = min(int(self.method.warmup_share * max_steps), MAX_DEFAULT_WARMUP_EPOCHS * epoch_steps)
-        self.warmup_steps = (
-            default if args.warmup_epochs is None else math.ceil(args.warmup_epochs * epoch_steps)
-        )
+        self.warmup_steps = default if args.warmup_epochs is None else math.ceil(args.warmup_epochs * epoch_steps)
         if type(self.method) is Method:
             self.warmup_steps = 0
         if self.warmup_steps >= max(max_steps, 1):
@@ -172,9 +166,7 @@ class NoisyLabelTrainer(StoringTrainer):
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
         optimizer = super().create_optimizer(self.learner or model)
         known = {weight for group in optimizer.param_groups for weight in group["params"]}
-        if missing := [
-            weight for weight in self.method.parameters() if weight.requires_grad and weight not in known
-        ]:
+        if missing := [weight for weight in self.method.parameters() if weight.requires_grad and weight not in known]:
             optimizer.param_groups[0]["params"].extend(missing)  # the user's optimizer knows only their model
         return optimizer
 
@@ -184,13 +176,8 @@ class NoisyLabelTrainer(StoringTrainer):
         decay, period = self.args.lr_decay, self.args.lr_decay_steps
         if is_new and decay != 1:
             if not isinstance(scheduler, torch.optim.lr_scheduler.LambdaLR):
-                raise InputError(
-                    f"lr_decay cannot be used with the schedule {self.args.lr_scheduler_type.value}."
-                )
-            scheduler.lr_lambdas = [
-                lambda step, factor=factor: factor(step) * decay ** (step // period)
-                for factor in scheduler.lr_lambdas
-            ]
+                raise InputError(f"lr_decay cannot be used with the schedule {self.args.lr_scheduler_type.value}.")
+            scheduler.lr_lambdas = [decayed(factor, decay, period) for factor in scheduler.lr_lambdas]
         return scheduler
 
     def get_batch_samples(self, epoch_iterator: Iterator[Any], num_batches: int, device: torch.device) -> Any:
@@ -204,9 +191,7 @@ class NoisyLabelTrainer(StoringTrainer):
     def plan_step(self) -> None:
         """Runs at a step's first pass: on resume, the random state is not restored before then."""
         if self.state.global_step == self.warmup_steps and self.method.needs_training_set and self.rows:
-            self.method.begin(
-                self.model, Survey(self.rows, self.model, self.accelerator, self.args.disable_tqdm)
-            )
+            self.method.begin(self.model, Survey(self.rows, self.model, self.accelerator, self.args.disable_tqdm))
         self.step_parts = self.gate.before_step([self.part_of(inputs) for inputs in self.step_inputs])
         if self.method.is_finished:
             self.control.should_training_stop = True
@@ -270,6 +255,10 @@ class NoisyLabelTrainer(StoringTrainer):
 
     def floating_point_ops(self, inputs: Any) -> int:
         return self.operations_per_token * inputs["input_ids"].numel() if "input_ids" in inputs else 0
+
+
+def decayed(schedule: Callable[[int], float], decay: float, period: int) -> Callable[[int], float]:
+    return lambda step: schedule(step) * decay ** (step // period)
 
 
 def as_noisy_label_arguments(args: TrainingArguments | None) -> NoisyLabelArguments:

@@ -65,9 +65,7 @@ class Audit:
     def save_report(self, path: str | Path) -> None:
         """One self-contained HTML page, on which a person decides on each suggestion."""
         with replacing(Path(path)) as scratch:
-            scratch.write_text(
-                render_audit_page(self.name, self.table, self.summary(), self.conflicts), "utf-8"
-            )
+            scratch.write_text(render_audit_page(self.name, self.table, self.summary(), self.conflicts), "utf-8")
 
 
 def audit_labels(
@@ -98,11 +96,7 @@ def audit_labels(
         else given_scores(probabilities, dataset)
     )
     targets, labels = torch.from_numpy(soft_labels(dataset)), label_ids(dataset)
-    groups = (
-        torch.tensor(pd.factorize(column_values(dataset, "group"))[0])
-        if "group" in dataset.features
-        else None
-    )
+    groups = torch.tensor(pd.factorize(column_values(dataset, "group"))[0]) if "group" in dataset.features else None
     twins = pd.factorize(text_keys(column_values(dataset, "text")))[0]
     beliefs, matrix = class_beliefs(scores, targets, groups, twins)
 
@@ -121,9 +115,7 @@ def audit_labels(
     is_contested = table.groupby(twins)["label"].transform("nunique").to_numpy() > 1
     return Audit(
         name=public_name(data),
-        table=table.sort_values("score", ascending=False, kind="stable", ignore_index=True).round(
-            {"score": 8}
-        ),
+        table=table.sort_values("score", ascending=False, kind="stable", ignore_index=True).round({"score": 8}),
         noise_rate=float(wrong.mean()),
         noise_interval=noise_interval(float(wrong.mean()), scores, targets, groups, seed),
         matrix=pd.DataFrame(matrix.astype(float), names, names),
@@ -139,9 +131,7 @@ def given_scores(probabilities: Any, dataset: Dataset) -> torch.Tensor:
         or not (values >= 0).all()
         or not np.allclose(values.sum(1), 1, atol=0.01)
     ):
-        raise InputError(
-            f"The probabilities must be {len(dataset)} rows that sum to 1, with the columns {names}."
-        )
+        raise InputError(f"The probabilities must be {len(dataset)} rows that sum to 1, with the columns {names}.")
     return torch.tensor(as_scores(values)[:, :, None], dtype=torch.float32)
 
 
@@ -176,11 +166,7 @@ def noise_interval(
         )
         rates.append(
             1
-            - float(
-                (posterior(noise.logits(scores[rows]), targets[rows], noise.matrix) * targets[rows])
-                .sum(1)
-                .mean()
-            )
+            - float((posterior(noise.logits(scores[rows]), targets[rows], noise.matrix) * targets[rows]).sum(1).mean())
         )
     margin = Z_95 * float(np.std(rates, ddof=1))
     low, high = wilson_interval(rate, len(scores))

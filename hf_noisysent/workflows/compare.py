@@ -87,16 +87,10 @@ def earlier_results(path: Path, options: dict[str, Any], systems: dict[str, Any]
             old = results["settings"] | results["systems"]
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{path} does not hold a comparison. Choose another --output-dir.") from None
-        new = (
-            settings
-            | results["systems"]
-            | {name: systems[name] for name in results["systems"] if name in systems}
-        )
+        new = settings | results["systems"] | {name: systems[name] for name in results["systems"] if name in systems}
         if changed := sorted(name for name in old | new if old.get(name) != new.get(name)):
-            raise InputError(
-                f"{path} was made with another {', '.join(changed)}. Choose another --output-dir."
-            )
-    results["systems"] = results["systems"] | systems  # type: ignore[operator]
+            raise InputError(f"{path} was made with another {', '.join(changed)}. Choose another --output-dir.")
+    results["systems"] = results["systems"] | systems
     return results
 
 

@@ -22,9 +22,7 @@ class GridOptions:
     smoothing: list[str] | None = setting(None, "Values of lambda, or levels from LS1 to LS4.")
     noise_rates: list[float] | None = setting(None, "Shares of the training labels to change.")
     seeds: int = setting(3, "Runs of each combination, seeded from 0.")
-    systems: dict[str, Any] | None = setting(
-        None, "Named sets of settings to compare in place of --methods, as JSON."
-    )
+    systems: dict[str, Any] | None = setting(None, "Named sets of settings to compare in place of --methods, as JSON.")
     projection: bool = setting(False, "Also plot t-SNE of the last layer, with a separability score.")
     workers: int = setting(1, "Runs at a time. For CNNs on a processor, one for each core is fastest.")
 
@@ -66,11 +64,11 @@ def expand_grid(sources: list[Any], grid: GridOptions, shared: dict[str, Any]) -
         raise InputError("--seeds cannot be negative, and --workers must be at least 1.")
     if len({public_name(source) for source in sources}) < len(sources):
         raise InputError("Two of the data sets have the same name, so their results could not be told apart.")
-    methods = grid.methods or ([] if grid.systems else [shared.get("method")])
+    methods: list[Any] = grid.methods or ([] if grid.systems else [shared.get("method")])
     systems = (grid.systems or {}) | {name or "default": {"method": name} for name in methods}
     if not any(options.get("method") == "ce" for options in systems.values()):
         systems = {"ce": {"method": "ce"}} | systems
-    levels = [level_name(level) for level in grid.smoothing or [0]]
+    levels = [level_name(level) for level in grid.smoothing or ["0"]]
     cells = []
     rates = grid.noise_rates or [shared.get("noise_rate", 0.0)]
     for seed, data, rate, (system, options) in product(range(grid.seeds), sources, rates, systems.items()):

@@ -50,9 +50,7 @@ def unlabelled_texts(job: Job, data: RunData) -> pd.Series:
     if job.data.unlabelled_data is None:
         return pd.Series([], dtype="str")
     frame = raw_split(job.data.unlabelled_data, "train", job.data.encoding)
-    texts = texts_of(
-        frame[require_column(list(frame.columns), "text", reading_for(frame, job.data).text_column)]
-    )
+    texts = texts_of(frame[require_column(list(frame.columns), "text", reading_for(frame, job.data).text_column)])
     scored = {key for rows in data.evaluation.values() for key in text_keys(column_values(rows, "text"))}
     return texts[(texts.str.strip() != "").to_numpy() & ~text_keys(texts).isin(scored).to_numpy()]
 
@@ -63,9 +61,7 @@ def load_teacher(name: str, job: Job, data: RunData) -> TextClassifier:
     if any(architecture.endswith("ForSequenceClassification") for architecture in architectures):
         return TextClassifier.load(name)
     logger.info(f"Training the teacher, {name}, first.")
-    shared = {
-        key: job.training[key] for key in ("seed", "disable_tqdm", "bf16", "fp16") if key in job.training
-    }
+    shared = {key: job.training[key] for key in ("seed", "disable_tqdm", "bf16", "fp16") if key in job.training}
     with tempfile.TemporaryDirectory() as scratch:
         settings = shared | {"output_dir": scratch, "save_strategy": "no"}
         trainer = build_trainer(Job(job.data, ModelOptions(model=name), settings), data)

@@ -22,6 +22,8 @@ from ..training.trainer import NoisyLabelTrainer
 from .options import DataOptions
 from .preparation import RunData
 
+DEFAULT_SEED: int = NoisyLabelArguments.seed
+
 
 @dataclass
 class Job:
@@ -45,7 +47,7 @@ class Job:
 
     @property
     def seed(self) -> int:
-        return int(self.training.get("seed", NoisyLabelArguments.seed))
+        return int(self.training.get("seed", DEFAULT_SEED))
 
     @property
     def chooses_checkpoint(self) -> bool:
@@ -108,9 +110,7 @@ def build_trainer(job: Job, data: RunData) -> NoisyLabelTrainer:
     model, tokenizer = build_model(job.model, data.label_names, texts)
 
     def compute_metrics(result: EvalPrediction) -> dict[str, float]:
-        scores = score_predictions(
-            softmax(result.predictions, axis=1), np.asarray(result.label_ids), data.label_names
-        )
+        scores = score_predictions(softmax(result.predictions, axis=1), np.asarray(result.label_ids), data.label_names)
         return {name: scores[name] for name in ("accuracy", "macro_f1")}
 
     validation = data.evaluation.get("validation")
@@ -138,8 +138,6 @@ def score_splits(probabilities: Any, data: RunData) -> dict[str, dict[str, Any]]
     """Score a function from texts to probabilities on each evaluation split."""
     return {
         split: {"labels": data.quality[split]}
-        | score_predictions(
-            probabilities(column_values(rows, "text").tolist()), label_ids(rows), data.label_names
-        )
+        | score_predictions(probabilities(column_values(rows, "text").tolist()), label_ids(rows), data.label_names)
         for split, rows in sorted(data.evaluation.items(), reverse=True)
     }

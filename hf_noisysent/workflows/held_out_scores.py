@@ -45,9 +45,7 @@ def held_out_scores(dataset: Dataset, model: ModelOptions, thorough: bool, seed:
     views.append(cross_predict(dataset, folds, fit_words))
     if thorough or is_cnn:
         views.append(
-            cross_predict(
-                dataset, make_folds(dataset, TRAINED_FOLDS, seed), lambda rows: fit_model(rows, model, seed)
-            )
+            cross_predict(dataset, make_folds(dataset, TRAINED_FOLDS, seed), lambda rows: fit_model(rows, model, seed))
         )
     return torch.tensor(np.stack(views, axis=2), dtype=torch.float32)
 
@@ -55,9 +53,7 @@ def held_out_scores(dataset: Dataset, model: ModelOptions, thorough: bool, seed:
 def probe_views(dataset: Dataset, options: ModelOptions, folds: list[Fold], seed: int) -> list[np.ndarray]:
     set_seed(seed)
     model, tokenizer = build_model(options, dataset.features["label"].names, [])
-    states = TextClassifier(model.to(default_device()), tokenizer).first_and_mean_states(
-        column_values(dataset, "text")
-    )
+    states = TextClassifier(model.to(default_device()), tokenizer).first_and_mean_states(column_values(dataset, "text"))
     masks = [(torch.from_numpy(train), torch.from_numpy(scored)) for train, scored in folds]
     targets = torch.from_numpy(soft_labels(dataset))
     return [fit_probe(view, targets, masks).held_out.numpy() for view in torch.from_numpy(states).unbind(1)]
@@ -73,9 +69,7 @@ def cross_predict(dataset: Dataset, folds: list[Fold], fit: Any) -> np.ndarray:
 
 
 def fit_words(rows: Dataset) -> Any:
-    return fit_tfidf(
-        column_values(rows, "text").tolist(), label_ids(rows), rows.features["label"].num_classes
-    )
+    return fit_tfidf(column_values(rows, "text").tolist(), label_ids(rows), rows.features["label"].num_classes)
 
 
 def fit_model(rows: Dataset, model: ModelOptions, seed: int) -> Any:

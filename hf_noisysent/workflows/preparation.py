@@ -47,9 +47,7 @@ def prepare_data(data: Data, options: DataOptions, seed: int = 0) -> RunData:
     if options.subset is not None and (options.subset < 2 or options.corrections):
         raise InputError("--subset needs at least 2 rows, and cannot be used with --corrections.")
     if not 0 <= options.validation_share < 1:
-        raise InputError(
-            f"--validation-share must be at least 0 and below 1, not {options.validation_share}."
-        )
+        raise InputError(f"--validation-share must be at least 0 and below 1, not {options.validation_share}.")
     if is_corpus(data):
         run = corpus_data(str(data), options)
     else:
@@ -75,9 +73,7 @@ def prepare_data(data: Data, options: DataOptions, seed: int = 0) -> RunData:
         raise InputError("The training rows have a single class, and a classifier needs at least two.")
     for split, dataset in run.evaluation.items():
         if overlap := count_overlap(run.train, dataset):
-            logger.warning(
-                f"Overlap: {overlap:,} of the {len(dataset):,} {split} texts are also in the training data."
-            )
+            logger.warning(f"Overlap: {overlap:,} of the {len(dataset):,} {split} texts are also in the training data.")
     return run
 
 

@@ -57,9 +57,7 @@ def dataset_card(splits: DatasetDict, repo_id: str, licence: str | None, credit:
         license=licence,
         task_categories=["text-classification"],
         tags=["hf-noisysent", "noisy-labels"],
-        configs=[
-            {"config_name": "default", "data_files": [{"split": s, "path": f"{s}.parquet"} for s in splits]}
-        ],
+        configs=[{"config_name": "default", "data_files": [{"split": s, "path": f"{s}.parquet"} for s in splits]}],
     )
     counts = [[split, *np.bincount(label_ids(rows), minlength=len(names))] for split, rows in splits.items()]
     parts = [

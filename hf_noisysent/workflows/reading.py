@@ -78,6 +78,4 @@ def reading_for(frame: pd.DataFrame, options: SentenceOptions) -> ReadingOptions
     if not isinstance(options, DataOptions):
         return options
     present = set(map(column_key, frame.columns))
-    return ReadingOptions(
-        **{flag: name for flag, name in options.reading.items() if column_key(name) in present}
-    )
+    return ReadingOptions(**{flag: name for flag, name in options.reading.items() if column_key(name) in present})

@@ -34,9 +34,7 @@ WRITTEN_FILES = ("config.json", "adapter_config.json", "model.safetensors", "REA
 BASELINE_ROWS = 30_000
 
 
-def train(
-    data: Data, output_dir: str | Path, *, overwrite_output_dir: bool = False, **options: Any
-) -> dict[str, Any]:
+def train(data: Data, output_dir: str | Path, *, overwrite_output_dir: bool = False, **options: Any) -> dict[str, Any]:
     """Train a classifier, and save it with its tokenizer, card and metrics. Returns the metrics.
 
     Args:
@@ -85,9 +83,7 @@ def check_output_dir(folder: Path, overwrite: bool, resume: Any) -> None:
     if resume:
         checkpoint_to_resume(resume, str(folder))
     elif checkpoints_in(folder) and not overwrite:
-        raise InputError(
-            f"{folder} holds an unfinished run. Pass --resume-from-checkpoint or --overwrite-output-dir."
-        )
+        raise InputError(f"{folder} holds an unfinished run. Pass --resume-from-checkpoint or --overwrite-output-dir.")
 
 
 def remove_checkpoints(trainer: NoisyLabelTrainer) -> None:
@@ -100,9 +96,7 @@ def remove_checkpoints(trainer: NoisyLabelTrainer) -> None:
 def announce(trainer: NoisyLabelTrainer, job: Job, run: RunData) -> None:
     args = trainer.args
     sizes = np.bincount(label_ids(run.train), minlength=len(run.label_names)).tolist()
-    classes = ", ".join(
-        f"{size:,} {name}" for name, size in list(zip(run.label_names, sizes, strict=True))[:10]
-    )
+    classes = ", ".join(f"{size:,} {name}" for name, size in list(zip(run.label_names, sizes, strict=True))[:10])
     length = f"{args.max_steps:,} steps" if args.max_steps > 0 else f"{args.num_train_epochs:g} epoch(s)"
     logger.info(f"Data: {len(run.train):,} rows ({classes}{', ...' if len(sizes) > 10 else ''}).")
     for split, rows in run.evaluation.items():
@@ -117,9 +111,7 @@ def baseline_scores(run: RunData) -> dict[str, Any]:
     if not run.evaluation:
         return {}
     rows = stratified_subset(run.train, BASELINE_ROWS)
-    return score_splits(
-        fit_tfidf(column_values(rows, "text").tolist(), label_ids(rows), len(run.label_names)), run
-    )
+    return score_splits(fit_tfidf(column_values(rows, "text").tolist(), label_ids(rows), len(run.label_names)), run)
 
 
 def run_record(data: Data, job: Job, options: dict[str, Any], scores: dict[str, Any]) -> RunRecord:
@@ -140,7 +132,5 @@ def push(trainer: NoisyLabelTrainer, folder: Path) -> None:
     try:
         trainer.push_to_hub()
     except Exception as error:  # the client has its own family of network errors
-        raise InputError(
-            f"The upload failed, but the model is saved in {folder}: {first_line(error)}"
-        ) from error
+        raise InputError(f"The upload failed, but the model is saved in {folder}: {first_line(error)}") from error
     logger.info(f"Pushed to {trainer.hub_model_id}.")

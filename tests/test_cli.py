@@ -1,0 +1,164 @@
+import json
+import re
+import shlex
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from huggingface_hub import ModelCard
+from test_method_contract import launch_two_ranks
+from transformers import pipeline
+
+from hf_noisysent import TextClassifier, add_label_noise, load_labelled_file, train
+
+from toys import toy_frame
+
+CNN = ["--model", "netab", "--vectors", "random"]
+
+
+def test_evaluate_prints_one_object(cli, trained, tmp_path):
+    frame = toy_frame(40, seed=3)
+    frame[frame["label"] == "positive"].assign(label=" POS").to_csv(tmp_path / "test.csv", index=False)
+    scores = json.loads(cli("evaluate", trained, tmp_path / "test.csv")[0])
+    assert (scores["rows"], scores["accuracy"], scores["f1"]) == (20, 1.0, {"negative": 0.0, "positive": 1.0})
+
+
+def test_predict_keeps_every_row_and_column(cli, trained, tmp_path, monkeypatch):
+    monkeypatch.setattr("hf_noisysent.data.tables.CHUNK_ROWS", 2)
+    frame = pd.DataFrame(
+        {"id": ["007", "2", "3", "4", "5"], "Review": ["great", "", "NA", "=awful", "so\ntasty"], "confidence": "x"}
+    )
+    frame.to_csv(tmp_path / "in.csv", index=False, sep=";")
+    cli("predict", trained, tmp_path / "in.csv", "--output", tmp_path / "out.jsonl")
+    result = pd.read_json(tmp_path / "out.jsonl", lines=True, dtype=False)
+    assert result.iloc[:, :3].to_numpy().tolist() == frame.to_numpy().tolist()
+    expected = pd.DataFrame(pipeline("text-classification", str(trained))(list(frame["Review"])))
+    assert list(result["predicted_label"]) == list(expected["label"])
+    np.testing.assert_allclose(result["confidence"], expected["score"], atol=1e-5)
+    assert "4,'=awful,x,negative" in cli("predict", trained, tmp_path / "in.csv")[0]
+
+
+def test_a_finished_model_is_not_overwritten_unasked(cli, trained, reviews, tmp_path):
+    folder = shutil.copytree(trained, tmp_path / "model")
+    before, arguments = (
+        (folder / "model.safetensors").read_bytes(),
+        ["train", reviews, "--output-dir", folder, *CNN, "--max-steps", 2],
+    )
+    assert "--overwrite-output-dir" in cli(*arguments, status=2)[1]
+    assert (folder / "model.safetensors").read_bytes() == before
+    cli(*arguments, "--overwrite-output-dir")
+    assert (folder / "model.safetensors").read_bytes() != before
+
+
+def test_the_cards_command_reproduces_a_recipe_with_flags(cli, reviews, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.read_csv(reviews).replace({"positive": "<img src=x>|`", "negative": "$(no) [a](b)"})
+    frame.to_csv("my data.csv", index=False)
+    recipe = (
+        "data: my data.csv\nmodel: textcnn\nvectors: random\nlearning_rate: 1e-2\nmax_steps: 99\neval_strategy: no\n"
+    )
+    (tmp_path / "recipe.yaml").write_text(recipe + "class_weights: [1, 2]\nmodel_kwargs: {num_filters: 5}\n")
+    cli("train", "--config", "recipe.yaml", "--max_steps=3", "--smoothing", "LS1", "--output-dir", "first")
+    card = ModelCard.load("first/README.md").text
+    assert "| steps | 3," in card
+    assert "| label smoothing | 0.01 |" in card
+    assert not re.search(r"(?<!\\)<img|\[a\]\(b\)", card)
+    cli(*shlex.split(re.search(r"^    noisysent (.*)", card, re.MULTILINE)[1]))
+    assert (tmp_path / "out/model.safetensors").read_bytes() == (tmp_path / "first/model.safetensors").read_bytes()
+
+
+def test_a_run_resumes_from_the_command_line(cli, reviews, tmp_path):
+    arguments = ["train", reviews, *CNN, "--max-steps", 9, "--save-steps", 4, "--save-total-limit", 9, "--output-dir"]
+    cli(*arguments, tmp_path / "whole")
+    shutil.copytree(tmp_path / "whole/checkpoint-4", tmp_path / "cut/checkpoint-4")
+    assert "unfinished run" in cli(*arguments, tmp_path / "cut", status=2)[1]
+    cli(*arguments, tmp_path / "cut", "--resume-from-checkpoint")
+    assert (tmp_path / "cut/model.safetensors").read_bytes() == (tmp_path / "whole/model.safetensors").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--smothing", "0.1"], "did you mean --smoothing"),
+        (["--smoothing", "0.5"], "below 1/2"),
+        (["--smoothing", "a"], "must be a number"),
+        (["--warmup-epochs", "99"], "never start"),
+        (["--method", "best"], "The methods are"),
+        (["--label-column", "stars"], "'text', 'label'"),
+        (["--test-data", "missing.csv"], "missing.csv is not a file"),
+        (["--vectors", "missing.txt"], "no vector file"),
+        (["--model", "./missing/folder/here"], "Cannot load"),
+        (["--config", "missing.yaml"], "Cannot read the recipe"),
+        (["--eval-strategy", "sometimes"], "not a valid"),
+        (["--num-train-epochs", "0"], "above 0"),
+        (["--per-device-train-batch-size", "0"], "above 0"),
+        (["--unlabelled-data", "sample"], "needs a --teacher"),
+    ],
+)
+def test_mistakes_get_a_short_message(cli, reviews, tmp_path, flags, message):
+    out, err = cli("train", reviews, "--output-dir", tmp_path, *CNN, *flags, status=2)
+    assert message in err.splitlines()[-1]
+    assert not out
+
+
+def test_an_input_is_never_the_output_and_an_untrained_model_never_predicts(cli, trained, encoder, reviews):
+    assert "input file" in cli("predict", trained, reviews, "--output", reviews, status=2)[1]
+    assert "not a trained classifier" in cli("evaluate", encoder, reviews, status=2)[1]
+
+
+def test_two_ranks_from_the_command_line(reviews, tmp_path):
+    done = launch_two_ranks(
+        "-m",
+        "hf_noisysent",
+        "train",
+        reviews,
+        "--validation-data",
+        reviews,
+        *CNN,
+        "--num-train-epochs",
+        4,
+        "--output-dir",
+        tmp_path,
+    )
+    assert done.stderr.count("on 2 x cpu") == done.stdout.count("Saved in") == 1
+    assert json.loads((tmp_path / "metrics.json").read_text())["validation"]["rows"] == 300
+    assert not list(tmp_path.glob("checkpoint-*"))
+
+
+@pytest.mark.parametrize("shares", [(0.5, 0.5), (0.6, 0.35, 0.05)])
+def test_the_default_for_encoders_learns_through_noise(encoder, tmp_path, shares):
+    noisy = add_label_noise(load_labelled_file(toy_frame(1500, shares)), 0.25)
+    options = {
+        "model": encoder,
+        "learning_rate": 5e-4,
+        "num_train_epochs": 6,
+        "test_data": toy_frame(200, shares, seed=1),
+    }
+    metrics = train(noisy, tmp_path, **options)
+    assert metrics["method"] == "probe"
+    assert metrics["test"]["accuracy"] > 0.9
+
+
+def test_inherited_labels_give_the_probe_whatever_the_seed(encoder, tmp_path):
+    frame = toy_frame(400).sort_values("label").assign(group=np.arange(400) // 4)
+    for seed in (0, 1):
+        train(frame, tmp_path / str(seed), model=encoder, seed=seed)
+    assert (tmp_path / "0/model.safetensors").read_bytes() == (tmp_path / "1/model.safetensors").read_bytes()
+
+
+def test_a_teacher_replaces_labels_and_labels_more_texts(trained, tmp_path):
+    wrong = toy_frame(100).assign(label=["positive", "negative"] * 50)
+    extra = toy_frame(300, seed=2)[["text"]]
+    train(
+        wrong,
+        tmp_path,
+        model="textcnn",
+        vectors="random",
+        teacher=str(trained),
+        unlabelled_data=extra,
+        num_train_epochs=6,
+    )
+    test = toy_frame(50, seed=9)
+    assert TextClassifier.load(str(tmp_path)).predict(test["text"]) == list(test["label"])
+    assert re.search(r"3[89]\d rows", (tmp_path / "README.md").read_text())

@@ -1,0 +1,68 @@
+import importlib
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+from scipy import stats
+
+from hf_noisysent.reports.comparison import write_report
+
+from toys import toy_frame
+
+ROOT = Path(__file__).parent.parent
+RECIPES = [path for path in sorted(ROOT.glob("recipes/*/*.yaml")) if path.parent.name != "accelerate"]
+SMALL = ["--vectors", "random", "--model-kwargs", '{"embedding_size": 8, "num_filters": 4}']
+
+
+def test_a_comparison_resumes_and_tests_against_plain_training(cli, reviews, tmp_path, monkeypatch):
+    arguments = ["compare", reviews, "--model", "netab", *SMALL, "--num-train-epochs", 2, "--output-dir", tmp_path]
+    arguments += ["--methods", "netab", "tfidf", "--noise-rates", 0, 0.2]
+    module, ran = importlib.import_module("hf_noisysent.workflows.compare"), []
+
+    def run_cell(cell, *more, real=module.run_cell):
+        ran.append(cell)
+        if len(ran) == 5:
+            raise KeyboardInterrupt
+        return real(cell, *more)
+
+    monkeypatch.setattr(module, "run_cell", run_cell)
+    cli(*arguments, status=130)
+    report = cli(*arguments)[0]
+    runs = json.loads((tmp_path / "results.json").read_text())["runs"]
+    assert (len(runs), len(ran)) == (18, 19)
+    plain, words = (
+        [run["scores"]["validation"]["accuracy"] for run in runs if (run["system"], run["noise_rate"]) == (system, 0)]
+        for system in ("ce", "tfidf")
+    )
+    assert f"| {(sum(words) - sum(plain)) / 3:+.3f} | {stats.ttest_rel(words, plain).pvalue:.3f} |" in report
+    assert (tmp_path / "accuracy.png").stat().st_size > 5000
+    assert "another learning_rate" in cli(*arguments, "--learning-rate", 1, status=2)[1]
+
+
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_every_recipe_runs_briefly(cli, recipe, encoder, tmp_path):
+    settings = yaml.safe_load(recipe.read_text())
+    data = tmp_path / "rows.csv"
+    toy_frame(60).assign(worker="ann").to_csv(data, index=False)
+    is_cnn = settings.get("model") in ("netab", "textcnn")
+    flags = [
+        "--max-steps",
+        2,
+        "--warmup-epochs",
+        0,
+        "--seeds",
+        min(settings["seeds"], 1),
+        *(SMALL if is_cnn else ["--models", encoder]),
+    ]
+    flags += ["--noise-rates", 0.2] if "noise_rates" in settings else []
+    cli("compare", data, "--config", recipe, "--output-dir", tmp_path, *flags)
+    runs = json.loads((tmp_path / "results.json").read_text())["runs"]
+    assert bool(runs) == bool(settings["seeds"])
+    assert {run["system"] for run in runs} >= set(settings.get("systems", ()))
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("docs/results/*/results.json")), ids=lambda path: path.parent.name)
+def test_committed_tables_come_from_the_committed_json(path, tmp_path):
+    write_report(json.loads(path.read_text()), tmp_path)
+    assert (tmp_path / "README.md").read_text() == (path.parent / "README.md").read_text()
