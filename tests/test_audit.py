@@ -125,3 +125,15 @@ def test_corrections_change_only_the_decided_training_rows(planted, tmp_path):
 def test_trusted_rows_join_the_training_set(planted):
     run = prepare_data(planted, DataOptions(trusted_data=toy_frame(10, seed=4)))
     assert [row["text"] for row in run.train if row["trusted"]] == list(toy_frame(10, seed=4)["text"])
+
+
+def test_crowd_items_and_sentences_can_be_traced_back(encoder):
+    frame = toy_frame(40).assign(item=np.arange(40) + 100)
+    answers = frame[::-1][["item", "label"]].assign(worker="a")
+    table = audit_labels(frame.drop(columns="label"), answers=answers, model=encoder).table
+    assert (table["item"] - table["row"] == 100).all()
+    table = audit_labels(frame.assign(text=frame["text"] + "! Again."), sentences=True, model=encoder).table
+    assert (table["row"] // 2 == table["source_row"]).all()
+    assert (table["item"] - table["source_row"] == 100).all()
+    with pytest.raises(InputError, match="at least 5 groups"):
+        audit_labels(frame.assign(group=1), model=encoder)

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import re
 import shlex
@@ -64,6 +65,8 @@ def test_the_cards_command_reproduces_a_recipe_with_flags(cli, reviews, tmp_path
     assert "| steps | 3," in card
     assert "| label smoothing | 0.01 |" in card
     assert not re.search(r"(?<!\\)<img|\[a\]\(b\)", card)
+    with contextlib.chdir("first"):
+        exec(re.search(r"```python\n(.*?)```", card, re.DOTALL)[1])
     cli(*shlex.split(re.search(r"^    noisysent (.*)", card, re.MULTILINE)[1]))
     assert (tmp_path / "out/model.safetensors").read_bytes() == (tmp_path / "first/model.safetensors").read_bytes()
 
@@ -84,6 +87,8 @@ def test_a_run_resumes_from_the_command_line(cli, reviews, tmp_path):
         (["--smoothing", "0.5"], "below 1/2"),
         (["--smoothing", "a"], "must be a number"),
         (["--warmup-epochs", "99"], "never start"),
+        (["--seed", "-1"], "seed must be"),
+        (["--sentences", "extra"], "Unknown argument extra"),
         (["--method", "best"], "The methods are"),
         (["--label-column", "stars"], "'text', 'label'"),
         (["--test-data", "missing.csv"], "missing.csv is not a file"),

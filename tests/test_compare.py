@@ -66,3 +66,12 @@ def test_every_recipe_runs_briefly(cli, recipe, encoder, tmp_path):
 def test_committed_tables_come_from_the_committed_json(path, tmp_path):
     write_report(json.loads(path.read_text()), tmp_path)
     assert (tmp_path / "README.md").read_text() == (path.parent / "README.md").read_text()
+
+
+def test_a_systems_own_smoothing_is_used_and_no_readme_is_lost(cli, reviews, tmp_path):
+    arguments = ["compare", reviews, "--model", "textcnn", *SMALL, "--max-steps", 1, "--seeds", 1, "--output-dir"]
+    cli(*arguments, tmp_path / "new", "--systems", '{"soft": {"method": "ce", "smoothing": 0.1}}')
+    runs = json.loads((tmp_path / "new/results.json").read_text())["runs"]
+    assert [(run["system"], run["smoothing"]) for run in runs] == [("ce", "0"), ("soft", "0.1")]
+    (tmp_path / "README.md").write_text("Mine")
+    assert "README.md" in cli(*arguments, tmp_path, status=2)[1]

@@ -122,3 +122,21 @@ def test_reliable_workers_outvote_spammers():
     assert weighted.workers.set_index("worker")["reliability"].to_dict() == pytest.approx(skills, abs=0.07)
     run = prepare_data(answers.merge(texts), DataOptions(validation_share=0))
     np.testing.assert_allclose(run.train["soft_label"], weighted.dataset["soft_label"])
+
+
+def test_unanimous_labels_stand_and_a_stray_duplicate_makes_no_crowd():
+    frame = toy_frame(500, (0.9, 0.1)).drop_duplicates("text")
+    answers = pd.concat([frame.assign(worker=np.arange(len(frame)) % 20), frame[:5].assign(worker=99)])
+    assert list(load_crowd_labels(answers).dataset["label"]) == (frame["label"] == "positive").tolist()
+    assert len(prepare_data(answers, DataOptions(validation_share=0)).train) == len(answers)
+
+
+def test_injected_noise_spares_the_held_out_rows():
+    clean, noisy = (prepare_data(THREE, DataOptions(noise_rate=rate), seed=1) for rate in (0, 0.4))
+    assert clean.evaluation["validation"].to_dict() == noisy.evaluation["validation"].to_dict()
+
+
+def test_rated_test_reviews_use_the_training_scale():
+    train = pd.DataFrame({"text": "Fine. Ok.", "stars": [1, 10, 9, 2]})
+    options = DataOptions(sentences=True, test_data=pd.DataFrame({"text": ["No. Never."], "stars": [4]}))
+    assert list(prepare_data(train, options).evaluation["test"]["label"]) == [0, 0]

@@ -67,8 +67,9 @@ def test_kaggle(hub, tmp_path, monkeypatch):
     assert corpus["train"][0] == {"text": "bad tweet 0\nQ&A https://t.co/0", "label": 0}
     sides = [{text.partition("\n")[0] for text in split["text"]} for split in corpus.values()]
     assert sum(map(len, sides)) == len(set.union(*sides)) == 50
-    subset = datasets.concatenate_datasets(list(load_corpus("csa", subset=50).values()))
-    assert pd.Series(list(subset["label"])).value_counts().to_dict() == {0: 25, 1: 15, 2: 10}
+    subset = load_corpus("csa", subset=40)["train"]
+    assert pd.Series(list(subset["label"])).value_counts().to_dict() == pytest.approx({0: 20, 1: 12, 2: 8}, abs=1)
+    assert set(subset["text"]) <= set(corpus["train"]["text"])
 
 
 HUB_ROUTES = """

@@ -5,11 +5,11 @@ import signal
 
 import pytest
 import torch
-from transformers import TrainerCallback
+from transformers import EarlyStoppingCallback, TrainerCallback
 
 from hf_noisysent import InputError
 
-from toys import run_python, tiny_model, toy_dataset, trained_weights
+from toys import run_python, tiny_model, toy_dataset, toy_trainer, trained_weights
 
 SAVING = {"save_strategy": "steps", "save_steps": 2, "save_total_limit": 1}
 
@@ -73,3 +73,22 @@ def test_ctrl_c_leaves_a_checkpoint(tmp_path):
     assert signal.getsignal(signal.SIGINT) is handler
     assert [path.name for path in tmp_path.iterdir()] == ["checkpoint-5"]
     assert_resumes(tmp_path)
+
+
+def test_a_resumed_run_keeps_its_method_warmup_and_patience(tmp_path):
+    class Patient(EarlyStoppingCallback):
+        def __init__(self):
+            super().__init__(50)
+
+    def trainer(**arguments):
+        options = {"callbacks": [Patient()], "eval_dataset": toy_dataset(4), "compute_metrics": lambda _: {"score": 1}}
+        choosing = {"eval_strategy": "epoch", "save_strategy": "epoch", "metric_for_best_model": "score"}
+        return toy_trainer(tmp_path, tiny_model(), toy_dataset(24), options, **choosing, **arguments)
+
+    trainer(num_train_epochs=3).train()
+    longer = trainer(num_train_epochs=12)
+    longer.train(True)
+    assert longer.warmup_steps == 3
+    assert longer.pop_callback(Patient).early_stopping_patience_counter == 10
+    with pytest.raises(InputError, match="made with the method netab"):
+        trainer(method="ce").train(True)

@@ -15,6 +15,7 @@ def test_push_then_pull_online_and_offline(hub, reviews, tmp_path):
     folder.mkdir()
     (folder / "audit.csv").write_bytes(reviews.read_bytes())
     pushing = ["--push-to-hub", "--hub-model-id", "me/moods", "--hub-token", TOKEN, "--save-steps", 2]
+    pushing += ["--hub-strategy", "every_save"]
     run_python(*TRAIN, reviews, "--test-data", reviews, "--output-dir", folder, *pushing, env=hub.env)
     files = hub.repos["me/moods"]
     code = {"configuration_netab.py", "convolution.py", "modeling_netab.py"}

@@ -189,3 +189,31 @@ def test_splits_agree_on_labels(tmp_path, caplog):
     assert "2 of the 2 validation texts are also in the training data" in caplog.text
     with pytest.raises(InputError, match="Row 1: the label 'q' is unknown"):
         load_text(tmp_path, "text,label\na,Z\nb,q\n", label_names=run.label_names)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("words.csv", "text,verdict,about\nfirst,a,x\nsecond,tweet,item\n"),
+        ("title.csv", "Reviews, March 2024\ntext,verdict\nfirst,a\nsecond,tweet\n"),
+        ("joined.csv", "text,verdict\nfirst,a\ntext,verdict\nsecond,tweet\n"),
+        ("spaced.csv", 'verdict, text\na, "first"\ntweet., second\n'),
+    ],
+)
+def test_the_header_is_found_once(tmp_path, name, text):
+    rows = contents(load_text(tmp_path, text, name, label_column="verdict"))
+    assert [(text, label.rstrip(".")) for text, label in rows] == [("first", "a"), ("second", "tweet")]
+
+
+def test_stray_quotes_never_join_the_lines_of_a_tsv(tmp_path):
+    assert len(load_text(tmp_path, 'text\tlabel\n"so\ta\nfine\tb\nat 15"\ta\n', "a.tsv")) == 3
+
+
+def test_ids_and_odd_characters_survive(tmp_path):
+    FRAME.assign(id=1234567890123456789).set_index("id").to_parquet(tmp_path / "a.parquet")
+    write_table([read_table(tmp_path / "a.parquet")], tmp_path / "a.xlsx")
+    assert read_table(tmp_path / "a.xlsx")["id"][0] == "1234567890123456789"
+    lines = (
+        '{"text": "cut \\ud83d", "label": "caf\u00e9"}\n{"text": "b", "label": "cafe\u0301"}\n{"text": "c", "label": 1}'
+    )
+    assert load_text(tmp_path, lines, "a.jsonl").features["label"].names == ["1", "caf\u00e9"]

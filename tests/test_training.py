@@ -21,6 +21,7 @@ from hf_noisysent import (
     NoisyLabelTrainer,
     add_label_noise,
 )
+from hf_noisysent.methods.coteaching import CoTeaching
 
 import reference
 from toys import tiny_model, tiny_tokenizer, toy_dataset, toy_trainer, trained_weights
@@ -87,7 +88,7 @@ def test_coteaching_equals_a_plain_loop(tmp_path):
         torch.testing.assert_close(ours.state_dict(), plain.state_dict(), atol=1e-6, rtol=0)
 
 
-@pytest.mark.parametrize("weights", [[1.0, 3.0], {"LABEL_1": 3, "LABEL_0": 1}, "balanced"])
+@pytest.mark.parametrize("weights", [[1.0, 3.0], {"LABEL_1": 3, "LABEL_0": 1}, "balanced", np.array([1, 3])])
 def test_class_weights_and_decay_equal_torch(tmp_path, weights):
     dataset, plain = toy_dataset(24, (0.75, 0.25)), tiny_model("textcnn").double()
     optimizer = torch.optim.Adam(plain.parameters(), 0.01)
@@ -200,6 +201,10 @@ def test_predict_gives_one_array_in_input_order(tmp_path, kind):
 
 def test_every_kind_of_data_set_and_collator_trains_alike(tmp_path):
     dataset, pad = toy_dataset(16), DataCollatorWithPadding(tiny_tokenizer())
+
+    def pad_pairs(pairs):
+        return pad([{"input_ids": ids, "label": label} for ids, label in pairs])
+
     arguments = {"max_steps": 4, "warmup_epochs": 0, **IN_ORDER}
     expected = trained_weights(tmp_path, tiny_model(), dataset, **arguments)
     soft = dataset.map(lambda row: {"soft_label": np.eye(2)[row["label"]], "label": 0})
@@ -210,6 +215,8 @@ def test_every_kind_of_data_set_and_collator_trains_alike(tmp_path):
         (dataset.rename_column("label", "labels"), {}),
         (dataset, {"data_collator": lambda examples: pad(examples)}),
         (soft, {}),
+        (dataset.map(lambda row: {"label": [row["label"]]}), {}),
+        ([(row["input_ids"], row["label"]) for row in dataset], {"data_collator": pad_pairs}),
     ]:
         weights = trained_weights(tmp_path, tiny_model(), rows, trainer_options=options, **arguments)
         torch.testing.assert_close(weights, expected)
@@ -260,3 +267,24 @@ def test_sharded_training_is_refused_for_methods_that_cannot_do_it(tmp_path):
 
     with pytest.raises(InputError, match="FSDP or DeepSpeed"):
         Sharded(tiny_model(), NoisyLabelArguments(str(tmp_path)))
+
+
+def test_other_model_inputs_reach_the_model(tmp_path):
+    dataset = toy_dataset(8).map(lambda row: {"input_ids": row["input_ids"][:4]}).select_columns(["input_ids", "label"])
+    shifted = dataset.add_column("position_ids", [[9, 8, 7, 6]] * 8)
+    plain, moved = (trained_weights(tmp_path, tiny_model("bert"), rows, method="ce") for rows in (dataset, shifted))
+    assert not torch.equal(plain["classifier.weight"], moved["classifier.weight"])
+
+
+def test_coteaching_drops_its_share_of_small_classes():
+    method, random = CoTeaching(tiny_model(classes=5), ramp=0.01), torch.Generator().manual_seed(0)
+    steps = [
+        (torch.rand(8, 2, generator=random), torch.randint(5, (8,), generator=random), n / 500) for n in range(5, 500)
+    ]
+    assert torch.cat([method.select(*step) for step in steps]).mean() == pytest.approx(0.8, abs=0.02)
+
+
+def test_the_probe_leaves_a_frozen_head_alone(tmp_path):
+    model = tiny_model("bert")
+    before = model.classifier.requires_grad_(False).weight.clone()
+    assert torch.equal(trained_weights(tmp_path, model, toy_dataset(64))["classifier.weight"], before)

@@ -3,7 +3,7 @@
 import argparse
 import difflib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 from types import NoneType, UnionType
@@ -15,6 +15,7 @@ from transformers.hf_argparser import string_to_bool
 
 from ..errors import InputError
 
+TRUTH_WORDS = ("true", "false", "yes", "no", "1", "0")
 STOCK_FLAGS = {entry.name for entry in fields(TrainingArguments)}
 
 
@@ -28,13 +29,13 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
-    def add_settings(self, kind: Any, skip: Iterable[str] = ()) -> None:
+    def add_settings(self, kind: Any) -> None:
         """A flag for each field. Those of `TrainingArguments` work, but stay out of the help."""
         is_training = issubclass(kind, TrainingArguments)
         group = self.add_argument_group("Training" if is_training else kind.__doc__.partition(".")[0])
         hints = get_type_hints(kind)
         for entry in fields(kind):
-            if not entry.init or entry.name in self.settings or entry.name in skip:
+            if not entry.init or entry.name in self.settings:
                 continue
             about = entry.metadata.get("help", "").replace("%", "%%")
             if entry.default not in (None, False):
@@ -48,8 +49,14 @@ class Parser(argparse.ArgumentParser):
 
     def parse_settings(self, arguments: Sequence[str]) -> dict[str, Any]:
         """`--max_steps` is `--max-steps`. A flag outranks the recipe."""
-        parts = (argument.partition("=") if argument.startswith("--") else ("", "", argument) for argument in arguments)
-        given, unknown = self.parse_known_args([flag.replace("_", "-") + sign + rest for flag, sign, rest in parts])
+        words = []
+        for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
+            flag, sign, value = word.partition("=") if word.startswith("--") else ("", "", word)
+            action = self.settings.get(flag[2:].replace("-", "_"))
+            if action and action.type is string_to_bool and not sign and following.lower() not in TRUTH_WORDS:
+                sign, value = "=", "true"  # or the switch would swallow DATA
+            words.append(flag.replace("_", "-") + sign + value)
+        given, unknown = self.parse_known_args(words)
         if unknown:
             self.error(self.no_such("argument", unknown[0]))
         settings = vars(given)
@@ -72,7 +79,8 @@ class Parser(argparse.ArgumentParser):
             if name not in self.settings:
                 self.error(self.no_such(f"setting in {path}:", str(key)))
             try:
-                settings[name] = recipe_value(value, self.settings[name])
+                if value is not None:
+                    settings[name] = recipe_value(value, self.settings[name])
             except (ValueError, TypeError, argparse.ArgumentTypeError):
                 raise InputError(f"{path}: {key} cannot be {value!r}.") from None
         return settings
@@ -80,8 +88,8 @@ class Parser(argparse.ArgumentParser):
 
 def recipe_value(value: Any, flag: argparse.Action) -> Any:
     """Read as the flag would be: YAML takes 1e-3 for a text, and `no` for false."""
-    if value is None:
-        return None
+    if isinstance(value, bool) and flag.const is True:
+        return value
 
     def read(item: Any) -> Any:
         text = "no" if item is False else json.dumps(item) if isinstance(item, dict | list) else str(item)
@@ -115,7 +123,9 @@ def flag_form(hint: Any) -> dict[str, Any]:
 
 
 def json_or_text(text: str) -> Any:
-    return json.loads(text) if text.startswith(("{", "[")) or text in ("true", "false") else text
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    return json.loads(text) if text.startswith(("{", "[")) else text
 
 
 def json_object(text: str) -> dict[str, Any]:

@@ -19,7 +19,7 @@ COLUMN_NAMES = {
     ),
     "group": ("group groupid",),
     "item": ("item itemid task taskid", "id"),
-    "worker": ("worker workerid annotator annotatorid rater raterid",),
+    "worker": ("worker", "workerid", "annotator", "annotatorid", "rater", "raterid"),
 }
 
 
@@ -39,7 +39,7 @@ def find_column(columns: Sequence[str], role: str, given: str | None = None) -> 
     for tier in tiers:
         matches = [column for column in columns if column_key(column) in tier]
         if len(matches) > 1:
-            raise InputError(f"The {role} could be in {listed(matches)}. Choose with --{role}-column.")
+            raise InputError(f"The {role} could be in {listed(matches)}. {advice(role)}")
         if matches:
             return matches[0]
     if given:
@@ -51,10 +51,14 @@ def require_column(columns: Sequence[str], role: str, given: str | None = None) 
     column = find_column(columns, role, given)
     if column is None:
         raise InputError(
-            f"No column looks like the {role}. The columns are {listed(columns)}. Name it with "
-            f"--{role}-column, or add a header row if these are not column names."
+            f"No column looks like the {role}. The columns are {listed(columns)}. {advice(role)} "
+            "If these are not column names, add a header row."
         )
     return column
+
+
+def advice(role: str) -> str:
+    return f"Name it with --{role}-column." if role in ("text", "label", "group") else f"Call it {role!r}."
 
 
 def listed(values: Sequence[object], most: int = 20) -> str:

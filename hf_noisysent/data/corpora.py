@@ -1,6 +1,7 @@
 """Loads a corpus of the catalogue as train, validation and test splits."""
 
 import logging
+import math
 import zipfile
 from pathlib import Path
 
@@ -37,7 +38,7 @@ def load_corpus(name: str, *, subset: int | None = None, seed: int = 0) -> Datas
 
     Args:
         name: A name that `noisysent corpora` lists. A variant follows a colon, as in `fp:75`.
-        subset: Keep this many training rows, stratified, before any split is made from them.
+        subset: Keep this many training rows, stratified, and a tenth as many of each split that is made.
         seed: Seeds the subset, and the splits that the corpus does not come with.
     """
     corpus = find_corpus(name)
@@ -49,13 +50,15 @@ def load_corpus(name: str, *, subset: int | None = None, seed: int = 0) -> Datas
     if subset is not None and subset < 1:
         raise InputError(f"The subset must have at least one row, not {subset}.")
     splits = official_splits(corpus, variant)
-    if subset:
-        splits["train"] = stratified_subset(splits["train"], subset, seed)
     rows = len(splits["train"])
     sizes = {"test": HELD_OUT_SHARE * rows, "validation": min(HELD_OUT_SHARE * rows, MAX_VALIDATION_ROWS)}
     for split, size in sizes.items():
         if split not in splits:
             splits["train"], splits[split] = hold_out(splits["train"], size / len(splits["train"]), seed)
+            if subset:
+                splits[split] = stratified_subset(splits[split], math.ceil(subset * HELD_OUT_SHARE), seed)
+    if subset:
+        splits["train"] = stratified_subset(splits["train"], subset, seed)
     return DatasetDict({split: splits[split] for split in ("train", "validation", "test")})
 
 

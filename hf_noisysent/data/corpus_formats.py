@@ -20,10 +20,10 @@ def labelled_frame(rows: Sequence[tuple[str, str]]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["text", "label"])
 
 
-def tables(text: str, label: str, splits: Sequence[str] = ("train", "test")) -> Reader:
+def tables(text: str, label: str) -> Reader:
     def read(paths: Sequence[Path], variant: str) -> Splits:
         frames = (read_table(path)[[text, label]].set_axis(["text", "label"], axis=1) for path in paths)
-        return dict(zip(splits, frames, strict=False))
+        return dict(zip(("train", "test"), frames, strict=False))
 
     return read
 

@@ -9,14 +9,16 @@ import pandas as pd
 from datasets import Dataset
 
 from ..errors import InputError
-from .columns import find_column, require_column
+from .columns import COLUMN_NAMES, column_key, find_column, require_column
 from .labelled import ReadingOptions, label_ids, label_rows, take_rows, texts_of, with_column
+from .labels import spelling
 from .locating import Data, pick_split, read_splits
 
 logger = logging.getLogger(__name__)
 
 Vote = Literal["weighted", "majority"]
 ROUNDS = 30
+MIN_SHARED_ITEMS = 0.2
 # A worker starts out as if seen on a few answers, most of them right.
 PRIOR_RIGHT, PRIOR_WRONG = 2.0, 1.0
 
@@ -56,16 +58,18 @@ def load_crowd_labels(
     # Ties are broken at random, so that they favour no class.
     scores = beliefs if vote == "weighted" else votes + np.random.default_rng(0).random(votes.shape) / 2
     dataset = with_column(dataset, "label", scores.argmax(1), dataset.features["label"])
-    return CrowdLabels(dataset, worker_reliability(workers, beliefs[items, labels]))
+    logger.info(f"Combined {len(items):,} answers from {workers.nunique():,} workers on {len(dataset):,} texts.")
+    is_shared = votes.sum(1)[items] > 1
+    return CrowdLabels(dataset, worker_reliability(workers[is_shared], beliefs[items, labels][is_shared]))
 
 
 def has_repeated_answers(frame: pd.DataFrame, options: ReadingOptions) -> bool:
-    """Whether a table is a list of answers: it names workers, and items come up more than once."""
+    """Whether a table is a list of answers: it names workers, and they often answer the same item."""
     columns = list(frame.columns)
-    if find_column(columns, "worker") is None:
+    if not any(column_key(column) in COLUMN_NAMES["worker"] for column in columns):
         return False
-    items, _ = answer_keys(frame, require_column(columns, "text", options.text_column))
-    return bool(items.max() + 1 < len(frame))
+    items, workers = answer_keys(frame, require_column(columns, "text", options.text_column))
+    return bool((workers.groupby(items).nunique() > 1).mean() >= MIN_SHARED_ITEMS)
 
 
 def answer_keys(frame: pd.DataFrame, text_column: str) -> tuple[np.ndarray, pd.Series]:
@@ -75,7 +79,7 @@ def answer_keys(frame: pd.DataFrame, text_column: str) -> tuple[np.ndarray, pd.S
 
 
 def join_texts(answers: pd.DataFrame, texts: pd.DataFrame, options: ReadingOptions) -> pd.DataFrame:
-    answered, known = (texts_of(f[require_column(list(f.columns), "item")]).str.strip() for f in (answers, texts))
+    answered, known = (texts_of(f[require_column(list(f.columns), "item")]).map(spelling) for f in (answers, texts))
     if known.duplicated().any():
         raise InputError(f"Row {known.duplicated().idxmax()} of the texts repeats an item.")
     if (unknown := ~answered.isin(known)).any():
@@ -99,11 +103,14 @@ def weigh_answers(items: np.ndarray, workers: pd.Series, labels: np.ndarray, vot
     pairs, pair_ids = np.unique(worker_ids * classes + labels, return_inverse=True)
     prior = np.where(np.eye(classes, dtype=bool)[pairs % classes], PRIOR_RIGHT, PRIOR_WRONG / (classes - 1))
     beliefs = votes / votes.sum(1, keepdims=True)
+    # A lone answer says nothing of its worker, and no worker is so bad as to be overruled by nobody.
+    is_shared = votes.sum(1)[items] > 1
+    start = np.where(votes > 0, np.log(beliefs.mean(0) + 1e-12), -np.inf)
     for _ in range(ROUNDS):
         given, seen = prior.copy(), np.full((worker_ids.max() + 1, classes), PRIOR_RIGHT + PRIOR_WRONG)
-        np.add.at(given, pair_ids, beliefs[items])
-        np.add.at(seen, worker_ids, beliefs[items])
-        scores = np.tile(np.log(beliefs.mean(0) + 1e-12), (len(beliefs), 1))
+        np.add.at(given, pair_ids[is_shared], beliefs[items[is_shared]])
+        np.add.at(seen, worker_ids[is_shared], beliefs[items[is_shared]])
+        scores = start.copy()
         np.add.at(scores, items, np.log(given / seen[pairs // classes])[pair_ids])
         beliefs = np.exp(scores - scores.max(1, keepdims=True))
         beliefs /= beliefs.sum(1, keepdims=True)
@@ -111,7 +118,7 @@ def weigh_answers(items: np.ndarray, workers: pd.Series, labels: np.ndarray, vot
 
 
 def worker_reliability(workers: pd.Series, chance_right: np.ndarray) -> pd.DataFrame:
-    """Each worker's expected share of right answers, least reliable first."""
+    """Each worker's expected share of right answers on items that others answered too, least reliable first."""
     answers = pd.DataFrame({"worker": workers.to_numpy(), "right": chance_right})
     table = answers.groupby("worker")["right"].agg(answers="size", reliability="mean")
     return table.sort_values("reliability", kind="stable").reset_index()

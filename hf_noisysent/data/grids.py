@@ -10,7 +10,7 @@ from itertools import islice
 from typing import IO, Any
 
 from ..errors import InputError
-from .columns import is_known_column
+from .columns import column_key, is_known_column
 
 SEPARATORS = ",\t;|"
 LINES_TO_INSPECT = 200
@@ -37,16 +37,22 @@ def filled_cells(row: Sequence[Any]) -> int:
     return sum(bool(str(cell).strip()) for cell in row)
 
 
+def header_merit(row: Sequence[Any]) -> int:
+    """2 or more for a row that is surely a header: it has `text` or `label`, or two other usual names."""
+    return sum(is_known_column(cell) + 2 * (column_key(cell) in ("text", "label")) for cell in row)
+
+
 def find_header(rows: Sequence[Sequence[Any]]) -> int:
     """Which of the first rows names the columns. Titles and notes may stand above it."""
     widths = Counter(len(row) for row in rows if filled_cells(row))
     width = max(widths, key=lambda width: (widths[width], width), default=0)
     full = [index for index, row in enumerate(rows[:30]) if filled_cells(row) >= min(width, 2)]
-    known = [sum(map(is_known_column, row)) for row in rows[:30]]
-    if max(known, default=0) >= 2:
-        return next(index for index, count in enumerate(known) if count >= 2)
-    if width == 1 and 1 in known:
-        return known.index(1)
+    likely = [index for index, row in enumerate(rows[:30]) if header_merit(row) >= 2]
+    if likely:
+        # A title can hold such words too, but then the row after it has more of them.
+        return max(
+            [likely[0], *[index for index in full if index > likely[0]][:1]], key=lambda i: header_merit(rows[i])
+        )
     return next((index for index in full if len(rows[index]) == width), full[0] if full else 0)
 
 
@@ -55,7 +61,7 @@ def choose_separator(sample: str) -> str:
         rows = list(csv.reader(io.StringIO(sample, newline=""), delimiter=separator))
         header = rows[find_header(rows)] if rows else []
         regular_rows = sum(len(row) == len(header) for row in rows) if len(header) > 1 else 0
-        return sum(map(is_known_column, header)), regular_rows
+        return header_merit(header), regular_rows
 
     return max(SEPARATORS, key=merit)
 
@@ -64,12 +70,14 @@ def delimited_records(open_text: TextOpener) -> Iterator[list[Any]]:
     """The header, then each data row."""
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     with open_text() as file:
-        separator = choose_separator("".join(islice(file, LINES_TO_INSPECT)))
-    # Tab-separated files come with CSV's quoting or with none, where a quote is just a character.
-    quoted = separator != "\t" or has_valid_quoting(open_text)
+        lines = list(islice(file, LINES_TO_INSPECT))
+    separator = choose_separator("".join(lines))
+    # A header typed as "text, label" shows that the space belongs to the separator.
+    is_spaced = any(f"{separator} " in line and header_merit(line.split(separator)) >= 2 for line in lines[:5])
+    quoted = separator != "\t" or is_quoted_tsv(open_text)
     with open_text() as file:
         quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-        reader = csv.reader(file, delimiter=separator, quoting=quoting, strict=True)  # type: ignore[arg-type]
+        reader = csv.reader(file, delimiter=separator, quoting=quoting, strict=True, skipinitialspace=is_spaced)  # type: ignore[arg-type]
         last_good_line = 0
         try:
             for record in grid_records(reader):
@@ -82,14 +90,17 @@ def delimited_records(open_text: TextOpener) -> Iterator[list[Any]]:
             ) from None
 
 
-def has_valid_quoting(open_text: TextOpener) -> bool:
+def is_quoted_tsv(open_text: TextOpener) -> bool:
+    """Tab-separated files come with CSV's quoting or with none, where a quote is just a character."""
+    with open_text() as file:
+        tabs = Counter(line.count("\t") for line in file if line.strip())
     with open_text() as file:
         try:
-            for _ in csv.reader(file, delimiter="\t", strict=True):
-                pass
+            rows = sum(bool(filled_cells(row)) for row in csv.reader(file, delimiter="\t", strict=True))
         except csv.Error:
             return False
-    return True
+    # Where each line is a whole row, quotes that join lines were never meant as quoting.
+    return rows == tabs.total() or len(tabs) > 1
 
 
 def grid_records(rows: Iterable[list[Any]]) -> Iterator[list[Any]]:
@@ -107,7 +118,8 @@ def grid_records(rows: Iterable[list[Any]]) -> Iterator[list[Any]]:
     for part in (top[start + 1 :], rows):
         for row in part:
             is_quoted_empty_text = width == 1 and row == [""]
-            if not (any(str(cell).strip() for cell in row) or is_quoted_empty_text):
+            is_header_again = width > 1 and row == top[start]  # files joined end to end
+            if is_header_again or not (any(str(cell).strip() for cell in row) or is_quoted_empty_text):
                 continue
             if len(row) > width and filled_cells(row[width:]):
                 raise InputError(

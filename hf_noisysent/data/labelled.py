@@ -64,10 +64,14 @@ def texts_of(column: pd.Series) -> pd.Series:
     return column.fillna("").str.replace("\r\n", "\n", regex=False)
 
 
-def is_unlabelled(frame: pd.DataFrame, options: ReadingOptions) -> bool:
-    """Whether a split withholds its labels, as Hub test splits do with -1."""
+def is_unlabelled(frame: pd.DataFrame, options: ReadingOptions, names: Sequence[str]) -> bool:
     column = find_column(list(frame.columns), "label", options.label_column)
-    return column is None or set(spell_labels(frame[column])) <= {"", "-1"}
+    return column is None or are_withheld(spell_labels(frame[column]), names)
+
+
+def are_withheld(labels: pd.Series, names: Sequence[str]) -> bool:
+    """Hub test splits mark withheld labels with -1, which counts as a label only where it is a class."""
+    return set(labels.unique()) <= ({""} if "-1" in names else {"", "-1"})
 
 
 def label_rows(
@@ -85,7 +89,7 @@ def label_rows(
         raise InputError(f"The column {text_column!r} cannot be both the text and the label.")
     group_column = find_column(columns, "group", options.group_column)
     texts, labels = texts_of(frame[text_column]), spell_labels(frame[label_column]).rename(label_column)
-    if set(labels) <= {"", "-1"} and "-1" not in (label_names or ()):
+    if are_withheld(labels, label_names or ()):
         raise InputError(f"The rows are unlabelled: the column {label_column!r} is empty or all -1.")
     usable = report_gaps(texts.str.strip() == "", "text") & report_gaps(labels == "", "label")
     if not usable.any():

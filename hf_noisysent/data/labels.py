@@ -1,6 +1,7 @@
 """Turns a column of labels, as people type them, into class ids and names."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,15 +19,16 @@ SENTIMENTS = {*SHORT_SENTIMENTS, *SHORT_SENTIMENTS.values()}
 
 def spelling(value: object) -> str:
     """A label without stray spaces; numbers and sentiment words are written one way."""
-    text = " ".join(cell_text(value).split())
+    text = " ".join(unicodedata.normalize("NFKC", cell_text(value)).split())
     if NUMBER.fullmatch(number := text.replace("\u2212", "-")):
         return cell_text(float(number.replace(",", "."))) if len(number) < 16 else text
-    return text.lower() if text.lower() in SENTIMENTS else text
+    word = text.lower().removesuffix(".")
+    return word if word in SENTIMENTS else text
 
 
 def label_key(name: str) -> str:
     """Equal for labels that mean the same."""
-    key = spelling(name).casefold()
+    key = spelling(spelling(name).removesuffix(".")).casefold()
     return SHORT_SENTIMENTS.get(key, key)
 
 

@@ -18,6 +18,7 @@ from .tables import (
     python_encoding,
     read_table,
     table_chunks,
+    with_named_index,
 )
 
 Data: TypeAlias = str | Path | Dataset | DatasetDict | pd.DataFrame
@@ -38,7 +39,7 @@ HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::([\w.-]+))?")
 def read_splits(data: Data, encoding: str = "utf-8") -> dict[str, pd.DataFrame]:
     """The raw rows of each split. Data without splits is all `train`."""
     if isinstance(data, pd.DataFrame):
-        return {"train": data.rename(columns=str).reset_index(drop=True)}
+        return {"train": with_named_index(data).rename(columns=str)}
     if isinstance(data, Dataset):
         return {"train": frame_from_arrow(data.with_format("arrow")[:])}
     if isinstance(data, DatasetDict):
@@ -60,7 +61,7 @@ def read_splits(data: Data, encoding: str = "utf-8") -> dict[str, pd.DataFrame]:
 
 def pick_split(splits: dict[str, pd.DataFrame], wanted: str) -> pd.DataFrame:
     if wanted not in splits and len(splits) > 1:
-        raise InputError(f"The data has no {wanted} split, only {', '.join(splits)}. Choose with --split.")
+        raise InputError(f"The data has no {wanted} split, only {', '.join(splits)}.")
     return splits[wanted] if wanted in splits else next(iter(splits.values()))
 
 
@@ -87,7 +88,7 @@ def read_folder(folder: Path, encoding: str) -> dict[str, pd.DataFrame]:
         split = SPLIT_NAMES.get(path.name.split(".")[0].lower())
         if split and splits.setdefault(split, path) != path:
             raise InputError(f"Both {splits[split]} and {path} could be the {split} split. Name one file.")
-    if "train" in splits:
+    if splits and (len(splits) > 1 or "train" in splits or all(map(Path.is_file, splits.values()))):
         return {split: read_splits(path, encoding)["train"] for split, path in splits.items()}
     rows = [
         (read_document(file, encoding), subfolder.name, file.relative_to(folder).as_posix())

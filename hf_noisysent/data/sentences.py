@@ -17,7 +17,7 @@ from .locating import Data, pick_split, read_splits
 logger = logging.getLogger(__name__)
 
 RATING = re.compile(r"(-?\d+(?:\.\d+)?)(?: ?stars?)?", re.IGNORECASE)
-Scale = tuple[float, float]
+Scale = Sequence[float]  # the lowest and the highest rating
 
 
 def ratings_of(names: Sequence[str]) -> np.ndarray | None:
@@ -65,14 +65,21 @@ def split_reviews(
         language: The ISO code of the language, for its abbreviations and punctuation.
         options: As for `load_labelled_file`.
     """
-    if neutral not in ("drop", "keep"):
-        raise InputError(f"neutral must be 'drop' or 'keep', not {neutral!r}.")
     reading = ReadingOptions(**options)
     frame = pick_split(read_splits(reviews, reading.encoding), "train")
-    rated = label_rows(frame, reading, fractions=True).dataset
+    return rated_sentences(label_rows(frame, reading, fractions=True).dataset, scale, neutral, language)
+
+
+def rated_sentences(rated: Dataset, scale: Scale | None, neutral: str, language: str) -> Dataset:
+    """Each sentence also keeps its review's `row`, if it has one."""
+    if neutral not in ("drop", "keep"):
+        raise InputError(f"neutral must be 'drop' or 'keep', not {neutral!r}.")
     names, labels = rated.features["label"].names, label_ids(rated)
     if scale := scale or infer_scale(names):
         sentiments = sentiments_of(names, scale)
+        logger.info(
+            "Ratings: " + ", ".join(f"{name} {meaning}" for name, meaning in zip(names, sentiments, strict=True))
+        )
         names = ["negative", "positive"] if neutral == "drop" else ["negative", "neutral", "positive"]
         labels = np.array([names.index(name) if name in names else -1 for name in sentiments])[labels]
     if dropped := int((labels < 0).sum()):
@@ -84,7 +91,8 @@ def split_reviews(
     ]
     counts = [len(review) for review in sentences]
     texts = [sentence for review in sentences for sentence in review]
-    return make_dataset(texts, labels.repeat(counts), names, group=groups.repeat(counts))
+    rows = {"row": column_values(rated, "row").to_numpy().repeat(counts)} if "row" in rated.features else {}
+    return make_dataset(texts, labels.repeat(counts), names, group=groups.repeat(counts), **rows)
 
 
 def split_sentences(text: str, language: str) -> list[str]:

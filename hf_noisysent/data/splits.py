@@ -17,7 +17,7 @@ BOILERPLATE_TEXTS = 10
 def text_keys(texts: pd.Series) -> pd.Series:
     """Equal for texts that differ only in case, spacing, punctuation, links and mentions."""
 
-    lower = pc.utf8_lower(pa.array(texts, pa.large_string()))
+    lower = pc.utf8_lower(pc.utf8_normalize(pa.array(texts, pa.large_string()), "NFKC"))
     keys = pc.replace_substring_regex(lower, r"^rt @\w+|https?://\S+|@\w+|[^\pL\pM\pN@]+|@", "")
     return pc.if_else(pc.equal(keys, ""), lower, keys).to_pandas()
 

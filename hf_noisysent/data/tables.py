@@ -20,7 +20,7 @@ from datasets import ClassLabel, Features
 
 from ..errors import InputError
 from .columns import is_known_column
-from .grids import TextOpener, delimited_records, grid_records
+from .grids import TextOpener, delimited_records, grid_records, header_merit
 
 CHUNK_ROWS = 20_000
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
@@ -103,7 +103,13 @@ def frame_from_arrow(table: pa.Table) -> pd.DataFrame:
     for column, feature in Features.from_arrow_schema(table.schema).items():
         if isinstance(feature, ClassLabel):
             frame[column] = pd.Categorical.from_codes(frame[column].fillna(-1).astype(int), feature.names)
-    return frame.reset_index(drop=True)
+    return with_named_index(frame)
+
+
+def with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """Rows numbered from 0. An index with a name is the user's data, so it becomes a column."""
+    is_data = all(name is not None and name not in frame.columns for name in frame.index.names)
+    return frame.reset_index(drop=not is_data)
 
 
 def sheet_records(file: Any) -> Iterator[list[Any]]:
@@ -127,7 +133,9 @@ def cell_text(value: Any) -> str:
     """A cell as it would be typed: 4.0 is "4", and a missing value is empty."""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return "" if value is None or value is pd.NA or value != value else str(value)
+    if value is None or value is pd.NA or value != value:
+        return ""
+    return str(value).encode(errors="replace").decode()  # JSON can hold half of an emoji
 
 
 def json_objects(open_text: TextOpener) -> Iterator[dict[str, Any]]:
@@ -172,9 +180,7 @@ def text_records(open_text: TextOpener, suffix: str) -> Iterator[list[Any]]:
         raise UnicodeError
     if sum(bool(FASTTEXT_LABEL.search(line)) for line in top) > len(top) / 2:
         return fasttext_records(open_text)
-    has_header = any(all(map(is_known_column, re.split(r"[,\t;|]", line)[:1])) for line in top[:1]) or any(
-        sum(map(is_known_column, re.split(r'[,\t;|"]', line))) >= 2 for line in top
-    )
+    has_header = any(header_merit(re.split(r'[,\t;|"]', line)) >= 2 for line in top[:5])
     is_tabbed = bool(top) and all("\t" in line for line in top)
     if suffix == ".txt" and not has_header and not is_tabbed:
         return line_records(open_text)

@@ -16,6 +16,7 @@ from .grids import protect_cell
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet", ".xlsx")
 EXCEL_ROWS, EXCEL_CELL_CHARACTERS = 1_048_576, 32_767
+EXCEL_EXACT_BELOW = 10**15  # longer ids would lose digits as numbers
 
 
 def check_output(path: Path, suffixes: Iterable[str] = TABLE_SUFFIXES, inputs: Iterable[Any] = ()) -> None:
@@ -24,9 +25,9 @@ def check_output(path: Path, suffixes: Iterable[str] = TABLE_SUFFIXES, inputs: I
         raise InputError(f"{path}: the name must end in {', '.join(suffixes)}.")
     if path.is_dir():
         raise InputError(f"{path} is a folder.")
-    files = [source for source in inputs if isinstance(source, str | Path) and os.path.isfile(source)]
-    if path.exists() and any(path.samefile(file) for file in files):
-        raise InputError(f"{path} is an input file, which is never changed. Choose another name.")
+    for source in (Path(source).expanduser() for source in inputs if isinstance(source, str | Path)):
+        if path.exists() and source.exists() and (path.samefile(source) or source.resolve() in path.resolve().parents):
+            raise InputError(f"{path} is an input file, which is never changed. Choose another name.")
     check_folder(path.parent)
 
 
@@ -123,8 +124,8 @@ def write_excel(chunks: Iterable[pd.DataFrame], path: Path) -> None:
         sheet = book.add_worksheet()
         for number, row in enumerate(grid(chunks)):
             for column, cell in enumerate(row):
-                write = sheet.write if isinstance(cell, int | float) else sheet.write_string
-                if write(number, column, cell if isinstance(cell, int | float) else str(cell)):
+                is_number = isinstance(cell, int | float) and abs(cell) < EXCEL_EXACT_BELOW
+                if sheet.write(number, column, cell) if is_number else sheet.write_string(number, column, str(cell)):
                     raise InputError(
                         f"Row {number - 1} does not fit in Excel, which holds {EXCEL_ROWS:,} rows and "
                         f"{EXCEL_CELL_CHARACTERS:,} characters a cell. Write to .csv or .parquet."

@@ -16,6 +16,7 @@ class Adaptation(Method):
     """The paper's simple model: one learnt noise matrix, started from the warm-up's confusions."""
 
     warmup_share = 0.4
+    has_idle_layers = True
     needs_training_set = True
 
     def __init__(self, model: Any) -> None:

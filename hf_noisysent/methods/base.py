@@ -48,6 +48,8 @@ class Method(nn.Module):
     # "before": `select` weighs the rows of the one step. "after": it picks rows for a second step.
     selects: Literal["before", "after"] | None = None
     needs_training_set: bool = False
+    # Whether some passes leave its parameters unused, which distributed training must be told.
+    has_idle_layers = False
     # Set by `begin` when it has left nothing for the steps to learn.
     is_finished = False
     smoothing = 0.0
@@ -84,10 +86,10 @@ def predict(model: Classifier, inputs: dict[str, Tensor]) -> Tensor:
     return log_probabilities(model(**inputs).logits)
 
 
-def share_rank_in_class(scores: Tensor, labels: Tensor) -> Tensor:
-    """The share of each row's class that comes before it, lowest score first."""
+def share_rank_in_class(scores: Tensor, labels: Tensor, own_share: Tensor | float = 0.0) -> Tensor:
+    """The share of each row's class that comes before it, lowest score first, with `own_share` of itself."""
     order = scores.argsort(stable=True)
     order = order[labels[order].argsort(stable=True)]
     sizes = torch.bincount(labels)
     places = order.argsort() - (sizes.cumsum(0) - sizes)[labels]
-    return places / sizes[labels]
+    return (places + own_share) / sizes[labels]

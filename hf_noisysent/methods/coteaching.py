@@ -47,5 +47,10 @@ class CoTeaching(Method):
     def select(self, evidence: Tensor, labels: Tensor, progress: float) -> Tensor:
         kept_share = 1 - self.forget_rate * min(progress / self.ramp, 1)
         classes = labels if self.guard else torch.zeros_like(labels)
-        picks = [share_rank_in_class(losses, classes) < kept_share - 1e-6 for losses in evidence.T]
+        # Always rounding up would spare every class with few rows in the step, so rounding takes turns.
+        rounding = (classes * 0.618 + progress * 7919.618 % 1) % 1 * self.guard
+        picks = [
+            share_rank_in_class(losses, classes, rounding) < kept_share - 1e-6 * (kept_share < 1)
+            for losses in evidence.T
+        ]
         return torch.stack(picks[::-1], 1).float()

@@ -29,6 +29,7 @@ class NetAb(Method):
     """
 
     warmup_share = 0.4
+    has_idle_layers = True
 
     def __init__(
         self,
@@ -82,4 +83,4 @@ class NetAb(Method):
             return kept.float()
         # The paper assumes that under half of the labels are wrong; here that holds for each class.
         kept |= share_rank_in_class(-evidence.gather(1, labels[:, None])[:, 0], labels) < 0.5
-        return kept * (torch.bincount(labels) / torch.bincount(labels, kept.float()))[labels]
+        return kept * (torch.bincount(labels) / torch.bincount(labels[kept]))[labels]

@@ -22,6 +22,7 @@ class NoiseModel(NamedTuple):
     slopes: Tensor
     bias: Tensor
     matrix: Tensor
+    is_inherited: bool = False
 
     def logits(self, scores: Tensor) -> Tensor:
         return scores @ self.slopes + self.bias
@@ -30,6 +31,10 @@ class NoiseModel(NamedTuple):
 def posterior(logits: Tensor, targets: Tensor, matrix: Tensor) -> Tensor:
     """Each row's class, given both its text (`logits`) and its label (`targets`)."""
     return (logits + (targets @ matrix.T + 1e-30).log()).softmax(1)
+
+
+def wrong_share(noise: NoiseModel, scores: Tensor, targets: Tensor) -> float:
+    return 1 - float((posterior(noise.logits(scores), targets, noise.matrix) * targets).sum(1).mean())
 
 
 def fit_flips(scores: Tensor, targets: Tensor, flips: bool = True) -> NoiseModel:
@@ -65,7 +70,7 @@ def fit_flips(scores: Tensor, targets: Tensor, flips: bool = True) -> NoiseModel
 
     with torch.enable_grad():
         optimizer.step(objective)
-    return NoiseModel(*(value.detach().float() for value in model()))
+    return NoiseModel(*(value.detach().float() for value in (model().slopes, model().bias, model().matrix)))
 
 
 def fit_noise_model(scores: Tensor, targets: Tensor, groups: Tensor | None = None) -> NoiseModel:
@@ -105,4 +110,4 @@ def fit_inherited(scores: Tensor, targets: Tensor, groups: Tensor) -> NoiseModel
     means = group_means(scores @ by_row.slopes, groups)[:, :, None]
     slopes = by_row.slopes * fit_flips(means, group_means(targets, groups), flips=False).slopes.abs().sqrt()
     joint = (scores @ slopes).softmax(1).T @ targets + 1e-6
-    return NoiseModel(slopes, torch.zeros_like(by_row.bias), joint / joint.sum(1, keepdim=True))
+    return NoiseModel(slopes, torch.zeros_like(by_row.bias), joint / joint.sum(1, keepdim=True), is_inherited=True)

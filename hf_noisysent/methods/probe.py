@@ -4,15 +4,17 @@ import logging
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..errors import InputError
-from ..models.heads import input_of, linear_layers
-from .base import Batch, Classifier, Method, Scored, TrainingSet, predict
-from .noise_model import MIN_GROUPS, fit_noise_model, labels_are_inherited, posterior
+from ..models.heads import head_modules, input_of, linear_layers
+from .base import Batch, Classifier, Method, Scored, Stage, TrainingSet, predict
+from .noise_model import MIN_GROUPS, fit_noise_model, posterior, wrong_share
 from .probing import FOLDS, fit_probe
 
 logger = logging.getLogger(__name__)
+
+MAX_HEAD_GAIN = 100.0
 
 
 class ProbeGuided(Method):
@@ -31,11 +33,12 @@ class ProbeGuided(Method):
     probe_logits: Tensor
     matrix: Tensor
 
-    def __init__(self, model: Any, fine_tune: bool | None = None, anchor: float = 0.5) -> None:
+    def __init__(self, model: Any, fine_tune: bool | None = None, anchor: float = 0.5, hedge: float = 0.0) -> None:
         super().__init__(model)
         if not linear_layers(model):
             raise InputError("The method probe needs a model whose head ends in a linear layer.")
-        self.fine_tune, self.anchor = fine_tune, anchor
+        self.fine_tune, self.anchor, self.hedge = fine_tune, anchor, hedge
+        self.head_dropouts = [layer for layer in head_modules(model) if isinstance(layer, nn.Dropout)]
         self.register_buffer("probe_logits", torch.empty(0))
         self.register_buffer("matrix", torch.eye(self.classes))
 
@@ -46,30 +49,37 @@ class ProbeGuided(Method):
     @torch.no_grad()
     def begin(self, model: Any, data: TrainingSet) -> None:
         head = linear_layers(model)[-1]
-        features = data.read(lambda inputs: input_of(head, model, inputs))
-        groups = data.groups
-        if groups is None or groups.max() + 1 < MIN_GROUPS:
-            groups = torch.arange(len(features), device=features.device)
-        targets = data.targets.float()
+        # The fits need double precision, which not every accelerator has.
+        features, targets = data.read(lambda inputs: input_of(head, model, inputs)).cpu(), data.targets.float().cpu()
+        has_groups = data.groups is not None and data.groups.max() + 1 >= MIN_GROUPS
+        groups = data.groups.cpu() if data.groups is not None and has_groups else torch.arange(len(features))
         probe = fit_probe(
             features, targets, [(groups % FOLDS != fold, groups % FOLDS == fold) for fold in range(FOLDS)]
         )
         scores = probe.held_out[:, :, None]
-        is_inherited = labels_are_inherited(data.labels, groups)
         noise = fit_noise_model(scores, targets, groups)
-        if head.bias is not None:
-            head.weight.copy_(probe.weight.T * noise.slopes)
-            head.bias.copy_(probe.bias * noise.slopes + noise.bias)
         self.probe_logits = noise.logits(scores).to(self.matrix)
         self.matrix.copy_(noise.matrix)
-        self.is_finished = head.bias is not None and (is_inherited if self.fine_tune is None else not self.fine_tune)
-        wrong = 1 - (posterior(self.probe_logits.float(), targets, noise.matrix) * targets).sum(1).mean()
+        if head.bias is not None and head.weight.requires_grad:
+            self.is_finished = noise.is_inherited if self.fine_tune is None else not self.fine_tune
+            weight, bias = probe.weight.T * noise.slopes, probe.bias * noise.slopes + noise.bias
+            # Features that barely vary need huge weights, which one optimizer step would ruin.
+            shrink = 1.0 if self.is_finished else min(MAX_HEAD_GAIN / float(weight.abs().sum(1).max() + 1e-9), 1.0)
+            logger.info(f"gain {float(weight.abs().sum(1).max())}")
+            head.weight.copy_(weight * shrink)
+            head.bias.copy_(bias * shrink)
+        wrong = wrong_share(noise, scores, targets)
         plan = "The probe is the finished model." if self.is_finished else "Fine-tuning starts from it."
         logger.info(f"The probe doubts about {wrong:.0%} of the labels. {plan}")
+
+    def forward(self, model: Classifier, batch: Batch, stage: Stage) -> Scored:
+        for layer in self.head_dropouts:
+            layer.eval()  # the probe's weights would turn it into far more noise than a new head's do
+        return super().forward(model, batch, stage)
 
     def score(self, model: Classifier, batch: Batch) -> Scored:
         log_probs = predict(model, batch.inputs)
         given = batch.targets.to(log_probs)
         with torch.autocast(given.device.type, enabled=False):
             likely = posterior(log_probs.detach().lerp(self.probe_logits[batch.rows], self.anchor), given, self.matrix)
-        return Scored(self.loss(torch.where(batch.trusted[:, None], given, likely), log_probs))
+        return Scored(self.loss(torch.where(batch.trusted[:, None], given, likely.lerp(given, self.hedge)), log_probs))

@@ -61,7 +61,9 @@ def project_features(features: np.ndarray, labels: np.ndarray) -> dict[str, Any]
     from sklearn.manifold import TSNE
     from sklearn.metrics import silhouette_score
 
-    points = TSNE(perplexity=min(30, len(labels) - 1), random_state=0).fit_transform(features)
+    # t-SNE crashes the process on identical points, which a collapsed model gives.
+    jitter = np.random.default_rng(0).normal(0, 1e-5, features.shape)
+    points = TSNE(perplexity=min(30, len(labels) - 1), random_state=0).fit_transform(features + jitter)
     return {
         "separability": float(silhouette_score(features, labels, metric="cosine")),
         "points": points.astype(float).round(1).tolist(),

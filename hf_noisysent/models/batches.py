@@ -16,20 +16,26 @@ CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 1536, 32_768
 
 
 def tokenize(tokenizer: Any, texts: Iterable[str], max_length: int) -> pa.ChunkedArray:
-    """Each text's token ids. Going to the Rust tokenizer directly skips offsets and masks."""
+    """Each text's token ids."""
     texts, chunks = iter(texts), []
+    while chunk := list(islice(texts, TOKENIZER_CHUNK)):
+        ids = encode(tokenizer, chunk, max_length)
+        offsets = np.cumsum([0, *map(len, ids)], dtype=np.int32)
+        chunks.append(pa.ListArray.from_arrays(offsets, np.fromiter(chain.from_iterable(ids), np.int32, offsets[-1])))
+    return pa.chunked_array(chunks, pa.list_(pa.int32()))
+
+
+def encode(tokenizer: Any, texts: list[str], max_length: int) -> list[list[int]]:
+    if not tokenizer.is_fast:
+        return list(tokenizer(texts, truncation=True, max_length=max_length)["input_ids"])
+    # Going to the Rust tokenizer directly skips offsets and masks.
     backend = tokenizer.backend_tokenizer
     backend.no_padding()
     backend.enable_truncation(max_length, direction=tokenizer.truncation_side)
     try:
-        while chunk := list(islice(texts, TOKENIZER_CHUNK)):
-            ids = [encoding.ids for encoding in backend.encode_batch_fast(chunk)]
-            offsets = np.cumsum([0, *map(len, ids)], dtype=np.int32)
-            values = np.fromiter(chain.from_iterable(ids), np.int32, offsets[-1])
-            chunks.append(pa.ListArray.from_arrays(offsets, values))
+        return [encoding.ids for encoding in backend.encode_batch_fast(texts)]
     finally:
         backend.no_truncation()
-    return pa.chunked_array(chunks, pa.list_(pa.int32()))
 
 
 class TokenTable:

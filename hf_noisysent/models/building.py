@@ -43,6 +43,10 @@ class ModelOptions:
     trained_layers: int | None = setting(None, "Train only this many of an encoder's top layers.")
     model_kwargs: dict[str, Any] | None = setting(None, "Changes to the model's configuration, as JSON.")
 
+    def __post_init__(self) -> None:
+        self.model = str(self.model).lower() if str(self.model).lower() in CNN_MODELS else str(self.model)
+        self.vectors = str(self.vectors)
+
 
 def build_model(options: ModelOptions, names: Sequence[str], texts: Sequence[str]) -> tuple[Any, Any]:
     changes = {"id2label": dict(enumerate(names)), "label2id": {name: i for i, name in enumerate(names)}}
@@ -98,7 +102,7 @@ def build_encoder(options: ModelOptions, changes: dict[str, Any]) -> tuple[Any, 
     limit = readable_tokens(model, tokenizer)
     default = limit if model.config.model_type == "netab" else ENCODER_MAX_TOKENS
     tokenizer.model_max_length = min(options.max_tokens or default, limit)
-    if options.prompt != "none" and can_take_prompt(original):
+    if options.prompt != "none" and tokenizer.is_fast and can_take_prompt(original):
         tokenizer = add_prompt(model, tokenizer, options.prompt or default_prompt(list(changes["label2id"])))
     elif options.prompt not in (None, "none"):
         raise InputError(f"{options.model} is not a BERT or RoBERTa masked language model, so it takes no prompt.")
@@ -108,14 +112,12 @@ def build_encoder(options: ModelOptions, changes: dict[str, Any]) -> tuple[Any, 
 
 
 def readable_tokens(model: Any, tokenizer: Any) -> int:
-    """The longest input that both allow. RoBERTa's positions start at 2."""
-    config = model.config
-    limit = config.max_tokens if config.model_type == "netab" else getattr(config, "max_position_embeddings", 514)
-    return int(
-        tokenizer.model_max_length
-        if tokenizer.model_max_length <= limit
-        else limit - 2 * (config.model_type != "netab")
-    )
+    """The longest input that both allow."""
+    if model.config.model_type == "netab":
+        return int(min(model.config.max_tokens, tokenizer.model_max_length))
+    positions = max(getattr(model.config, "max_position_embeddings", 0), 0) or 514
+    # RoBERTa's positions start at 2.
+    return int(tokenizer.model_max_length if tokenizer.model_max_length <= positions else positions - 2)
 
 
 def encoder_layers(model: Any) -> nn.ModuleList:

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from tokenizers import Tokenizer, processors
+from tokenizers import Regex, Tokenizer, normalizers, processors
 from torch import nn
 from transformers import PreTrainedTokenizerFast
 
 from ..errors import InputError
-from .heads import head_modules, linear_layers
+from .heads import linear_layers
 
 OPINION_PROMPT = 'The reviews were {mask}: "{text}"'
 TOPIC_PROMPT = 'This is about {mask}: "{text}"'
@@ -64,6 +64,9 @@ def add_prompt(model: Any, tokenizer: Any, prompt: str) -> PreTrainedTokenizerFa
 
     pieces = {"opening": [opening[place] for place in order], "closing": closing}
     backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+    # Byte-level tokenizers would read stray spaces and decomposed accents as other words.
+    tidying = [normalizers.NFKC(), normalizers.Replace(Regex(r"\s+"), " "), normalizers.Strip()]
+    backend.normalizer = normalizers.Sequence([*tidying, *filter(None, [backend.normalizer])])
     backend.post_processor = processors.TemplateProcessing(
         single="opening $A closing",
         pair="opening $A $B closing",
@@ -86,6 +89,3 @@ def pass_state_through_head(model: Any) -> None:
     hidden = linear_layers(model)[0] if pooler is None else pooler.dense
     nn.init.eye_(hidden.weight)
     nn.init.constant_(hidden.bias, 1.0 if model.config.model_type == "distilbert" else 0.0)  # to clear its ReLU
-    for layer in head_modules(model):
-        if isinstance(layer, nn.Dropout):
-            layer.p = 0.0

@@ -37,10 +37,10 @@ def pack_texts(embeddings: Callable[[Tensor], Tensor], input_ids: Tensor, mask: 
     """Look up the tokens under `mask`. Without dropout, each distinct token is looked up once."""
     tokens = input_ids[mask].long()
     if dropout:
-        vectors, rows = embeddings(tokens), torch.arange(len(tokens), device=tokens.device)
+        vectors, rows = embeddings(tokens[None])[0], torch.arange(len(tokens), device=tokens.device)
     else:
         distinct, rows = tokens.unique(return_inverse=True)
-        vectors = embeddings(distinct)
+        vectors = embeddings(distinct[None])[0]
     device = vectors.device.type
     if torch.is_autocast_enabled(device) and vectors.dtype == torch.float32:
         vectors = vectors.to(torch.get_autocast_dtype(device))

@@ -43,6 +43,8 @@ def load_vectors(source: str, texts: Sequence[str]) -> WordVectors:
     with explain_missing_model(source):
         tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
         encoder = AutoModel.from_pretrained(source, trust_remote_code=False)
+    if not tokenizer.is_fast:
+        raise InputError(f"{source} has no fast tokenizer, so a CNN cannot borrow its vectors.")
     table = encoder.get_input_embeddings().weight.detach().float()
     return WordVectors(adapt_subword_tokenizer(tokenizer), rescale(table - table.mean(0)))
 
@@ -83,7 +85,7 @@ def vectors_from_file(path: Path, texts: Sequence[str]) -> WordVectors:
 
 def vector_lines(path: Path) -> Iterator[tuple[int, str, str]]:
     """Stream (line number, word, numbers), past word2vec's header and blank lines."""
-    with fsspec.open(str(path), "rt", compression="infer", encoding="utf-8-sig", newline="\n") as file:
+    with fsspec.open(str(path), "rt", compression="infer", encoding="utf-8-sig") as file:
         try:
             for number, line in enumerate(file, 1):
                 word, *values = line.split(maxsplit=1) or [""]

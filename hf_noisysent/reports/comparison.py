@@ -25,17 +25,18 @@ def runs_table(results: dict[str, Any]) -> pd.DataFrame:
         split = "test" if "test" in run["scores"] else "validation"
         rows.append(run | run["scores"][split] | {"split": split})
     runs = pd.DataFrame(rows)
-    varied = [key for key in SYSTEM if runs[key].nunique() > 1] or ["system"]
+    networks = runs[["curve" in run for run in rows]]
+    varied = [key for key in SYSTEM if networks[key].nunique() > 1] or ["system"]
     runs["name"] = [system_name(run, varied) for run in rows]
     return runs
 
 
 def system_name(run: dict[str, Any], varied: list[str]) -> str:
-    if run["method"] == run["model"] and "curve" not in run:  # a bag-of-words baseline
+    if "curve" not in run:  # a bag-of-words baseline
         return str(run["system"])
     level = run["smoothing"]
     parts = run | {"smoothing": "no smoothing" if level == "0" else level if level[0] == "L" else f"λ={level}"}
-    return ", ".join(parts[key] for key in varied)
+    return ", ".join(dict.fromkeys(parts[key] for key in varied))
 
 
 def spread(values: Any) -> str:
@@ -45,6 +46,7 @@ def spread(values: Any) -> str:
 
 def gain_over_plain(system: pd.DataFrame, peers: pd.DataFrame) -> list[str]:
     plain = peers[(peers["method"] == "ce") & (peers["smoothing"] == "0")]
+    plain = plain.sort_values("system", key=lambda names: names != "ce", kind="stable")
     same_model = plain[plain["model"] == system["model"].iloc[0]]
     plain = same_model if len(same_model) else plain
     if plain.empty or plain["name"].iloc[0] == system["name"].iloc[0]:

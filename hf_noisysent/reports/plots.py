@@ -79,9 +79,8 @@ def plot_curves(runs: pd.DataFrame) -> Figure | None:
 
 
 def plot_projections(runs: pd.DataFrame, classes: dict[str, list[str]]) -> Figure | None:
-    if "projection" not in runs:
+    if "projection" not in runs or (shown := runs[runs["projection"].notna() & runs["seed"].eq(0)]).empty:
         return None
-    shown = runs[runs["projection"].notna() & runs["seed"].eq(0)]
     figure, axes = panels(len(shown), columns=5, height=2.8, width=2.5)
     for panel, run in zip(axes, shown.to_dict("records"), strict=True):
         picture = run["projection"]

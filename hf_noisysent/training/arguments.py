@@ -1,7 +1,7 @@
 """`TrainingArguments`, plus the settings for noisy labels."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import torch
@@ -53,10 +53,14 @@ class NoisyLabelArguments(TrainingArguments):
         ):
             if not getattr(self, name) > 0:
                 raise InputError(f"{name} must be above 0, not {getattr(self, name)}.")
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"The seed must be from 0 to 2**32 - 1, not {self.seed}.")
         if self.warmup_epochs is not None and self.warmup_epochs < 0:
             raise InputError(f"warmup_epochs cannot be negative: {self.warmup_epochs}.")
         if self.train_sampling_strategy not in (None, "random", "sequential", "group_by_length"):
             raise InputError("train_sampling_strategy must be random, sequential or group_by_length.")
+        if hasattr(self.class_weights, "tolist"):
+            self.class_weights = self.class_weights.tolist()  # type: ignore[union-attr]
         device = torch.device("cpu") if self.use_cpu else default_device()
         # bf16 and several ranks work on a processor only when it is asked for by name.
         self.use_cpu: bool = device.type == "cpu"
@@ -75,3 +79,14 @@ class NoisyLabelArguments(TrainingArguments):
 
 def launcher_sets_precision() -> bool:
     return os.environ.get("ACCELERATE_MIXED_PRECISION", "no") != "no"
+
+
+def as_noisy_label_arguments(args: TrainingArguments | None) -> NoisyLabelArguments:
+    """Stock arguments keep their values, and those of a subclass their extra fields."""
+    if args is None or isinstance(args, NoisyLabelArguments):
+        return args or NoisyLabelArguments()
+    ours = NoisyLabelArguments(
+        **{entry.name: getattr(args, entry.name) for entry in fields(TrainingArguments) if entry.init}
+    )
+    vars(ours).update(vars(args) | vars(ours))
+    return ours

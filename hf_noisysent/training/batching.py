@@ -1,6 +1,7 @@
 """The training rows as batches that know their row numbers, in an order that resumes exactly."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import datasets
@@ -8,8 +9,9 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
-from torch.utils.data import Dataset, Sampler
+from torch.utils.data import DataLoader, Dataset, IterableDataset, Sampler
 from transformers import DataCollatorWithPadding
+from transformers.trainer_utils import has_length
 
 from ..errors import InputError
 from ..methods.losses import check_labels
@@ -19,30 +21,26 @@ from ..models.batches import TOKEN_COLUMNS, TokenTable
 FILLER = -1
 STEPS_SORTED_TOGETHER = 50
 LABEL_COLUMNS = ("soft_label", "labels", "label", "label_ids")
+OWN_COLUMNS = (*LABEL_COLUMNS, "group", "trusted")
+ROWS_COLLATED_TOGETHER = 256
 
 
 class TrainingRows(Dataset):
     """A sized data set with its labels read and checked up front. Fetches whole batches."""
 
     def __init__(self, dataset: Any, collator: Callable[[list[Any]], Any], tokenizer: Any, classes: int) -> None:
+        """With a `tokenizer`, the rows are padded here, and the collator is not needed."""
+        if len(dataset) == 0:
+            raise InputError("The training set is empty.")
         self.dataset, self.collator, self.tokens = dataset, collator, None
-        is_table = isinstance(dataset, datasets.Dataset) and dataset.format["type"] != "custom"
-        if is_table:
-            table = dataset.with_format("arrow")[:]
-            names = {*LABEL_COLUMNS, "group", "trusted"}.intersection(table.column_names)
-            columns = {name: table[name].to_numpy() for name in names}
-            if "input_ids" not in table.column_names:
-                raise InputError("The training set has no input_ids column. Tokenize it first.")
+        if tokenizer is None:
+            columns, self.lengths = collate_once(dataset, collator)
         else:
-            examples = [dataset[row] for row in range(len(dataset))]
-            names = {*LABEL_COLUMNS, "group", "trusted"}.intersection(examples[0])
-            columns = {name: np.array([np.asarray(example[name]) for example in examples]) for name in names}
-        if is_table and tokenizer is not None:
+            table = dataset.with_format("arrow")[:]
+            columns = {name: table[name].to_numpy() for name in OWN_COLUMNS if name in table.column_names}
             token_columns = {name: table[name] for name in TOKEN_COLUMNS if name in table.column_names}
             self.tokens = TokenTable(token_columns, tokenizer.pad_token_id, tokenizer.padding_side == "left")
             self.lengths = self.tokens.lengths
-        else:
-            self.lengths = np.array([len(dataset[row].get("input_ids", ())) for row in range(len(dataset))])
         self.given = read_labels(columns, classes)
         self.labels = self.given.argmax(1) if self.given.ndim == 2 else self.given.long()
         self.classes = classes
@@ -58,7 +56,7 @@ class TrainingRows(Dataset):
         if self.tokens is not None:
             return self.tokens.batch(rows)
         batch = self.collator([self.dataset[int(row)] for row in rows])
-        return {name: value for name, value in batch.items() if name not in LABEL_COLUMNS}
+        return {name: value for name, value in batch.items() if name not in OWN_COLUMNS}
 
     def __getitems__(self, places: list[int]) -> dict[str, Tensor]:
         marked = np.array(places)
@@ -76,14 +74,60 @@ def read_labels(columns: dict[str, np.ndarray], classes: int) -> Tensor:
         labels = torch.tensor(np.stack(list(values)) if values.dtype == object else values)
     except (TypeError, ValueError):
         raise InputError(f"The column {name!r} must hold class ids, not {values[0]!r}.") from None
+    labels = labels.squeeze(1) if labels.ndim == 2 else labels
     check_labels(labels, classes)
     return labels.float() if labels.ndim == 2 else labels.long()
 
 
-def plain_padding_tokenizer(collator: Any) -> Any:
-    """The collator's tokenizer, if all that it does is pad to the longest row."""
-    is_plain = type(collator) is DataCollatorWithPadding and collator.padding in (True, "longest")
-    return collator.tokenizer if is_plain and collator.tokenizer.pad_token_id is not None else None
+def collate_once(dataset: Any, collator: Callable[[list[Any]], Any]) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Our columns and the rows' lengths, where only the collator knows how to read an example."""
+    columns: dict[str, list[Any]] = defaultdict(list)
+    lengths = []
+    for start in range(0, len(dataset), ROWS_COLLATED_TOGETHER):
+        examples = [dataset[row] for row in range(start, min(start + ROWS_COLLATED_TOGETHER, len(dataset)))]
+        for name in ("soft_label", "group", "trusted"):
+            if isinstance(examples[0], Mapping) and name in examples[0]:
+                columns[name] += [np.asarray(example[name]) for example in examples]
+        batch = collator(examples)
+        if "input_ids" not in batch:
+            raise InputError("The training set has no input_ids. Tokenize it first.")
+        if "labels" in batch:
+            columns["labels"] += batch["labels"].tolist()
+        lengths += batch.get("attention_mask", torch.ones_like(batch["input_ids"])).sum(1).tolist()
+    return {name: np.array(values) for name, values in columns.items()}, np.array(lengths)
+
+
+def is_streamed(dataset: Any) -> bool:
+    return dataset is not None and (isinstance(dataset, IterableDataset) or not has_length(dataset))
+
+
+def plain_padding_tokenizer(collator: Any, dataset: Any, model_inputs: Sequence[str]) -> Any:
+    """The collator's tokenizer, if all that there is to do is pad stored tokens to the longest row."""
+    if type(collator) is not DataCollatorWithPadding or not isinstance(dataset, datasets.Dataset):
+        return None
+    if dataset.format["type"] == "custom" or collator.padding not in (True, "longest"):
+        return None
+    inputs = set(dataset.column_names).intersection(model_inputs) - set(LABEL_COLUMNS)
+    if "input_ids" not in inputs:
+        raise InputError("The training set has no input_ids column. Tokenize it first.")
+    is_plain = inputs <= set(TOKEN_COLUMNS) and collator.tokenizer.pad_token_id is not None
+    return collator.tokenizer if is_plain else None
+
+
+def batch_loader(rows: TrainingRows, sampler: Sampler[int], batch_size: int, args: Any) -> DataLoader:
+    return DataLoader(
+        rows,
+        batch_size,
+        sampler=sampler,
+        collate_fn=whole_batch,
+        num_workers=args.dataloader_num_workers,
+        persistent_workers=args.dataloader_persistent_workers,
+        prefetch_factor=args.dataloader_prefetch_factor,
+        pin_memory=args.dataloader_pin_memory,
+        drop_last=args.dataloader_drop_last,
+        # Its own, or starting an epoch would draw from dropout's stream.
+        generator=torch.Generator().manual_seed(args.seed),
+    )
 
 
 def whole_batch(batch: Any) -> Any:

@@ -79,7 +79,7 @@ def build_model_card(trainer: Any, name: str, metadata: dict[str, Any]) -> Model
         datasets=metadata.get("dataset_tags"),
     )
     templates = Environment(loader=PackageLoader("hf_noisysent.training", "."), trim_blocks=True, lstrip_blocks=True)
-    templates.filters |= {"text": as_markdown_text, "literal": repr}
+    templates.filters["text"] = as_markdown_text
     body = templates.get_template("model_card.md.jinja").render(
         name=name,
         trainer=trainer,

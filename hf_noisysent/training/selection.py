@@ -78,7 +78,7 @@ class GatedSelectionCallback(TrainerCallback):
         chosen = torch.maximum(chosen, trusted[real, None])
         classes = trainer.method.classes
         self.sums["seen"] += torch.bincount(labels, minlength=classes)
-        self.sums["kept"] += torch.bincount(labels, (chosen[:, 0] > 0).float(), minlength=classes)
+        self.sums["kept"] += torch.bincount(labels[chosen[:, 0] > 0], minlength=classes)
         factors = chosen.new_zeros(len(rows), chosen.shape[1]).index_copy_(0, real, chosen)
         own = factors.chunk(accelerator.num_processes)[accelerator.process_index]
         return own.split([len(part.weights) for part in parts])

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
@@ -10,14 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, SequentialSampler
 from transformers import TrainingArguments
-from transformers.trainer_utils import TrainOutput, has_length
+from transformers.trainer_utils import TrainOutput
 
 from ..errors import InputError
 from ..methods import build_method, default_method
 from ..methods.base import Batch, Method, Scored, Stage
 from ..methods.losses import check_labels, distributions, smoothed_kl_loss
-from .arguments import NoisyLabelArguments
-from .batching import FILLER, StepSampler, TrainingRows, plain_padding_tokenizer, whole_batch
+from .arguments import NoisyLabelArguments, as_noisy_label_arguments
+from .batching import FILLER, StepSampler, TrainingRows, batch_loader, is_streamed, plain_padding_tokenizer
 from .checkpoints import InterruptCallback, checkpoint_to_resume
 from .model_card import RunRecord
 from .selection import GatedSelectionCallback
@@ -52,12 +51,12 @@ class NoisyLabelTrainer(StoringTrainer):
     def __init__(self, model: Any = None, args: TrainingArguments | None = None, *more: Any, **named: Any) -> None:
         self.rows: TrainingRows | None = None
         self.step_parts: list[Part] = []
-        self.warmup_steps = 0
         self.record = RunRecord()
         super().__init__(model, as_noisy_label_arguments(args), *more, **named)
         if self.compute_loss_func is not None:
             raise InputError("The method computes the loss, so compute_loss_func cannot be used.")
-        self.attach_method()
+        with torch.random.fork_rng(devices=[]):
+            self.attach_method()  # now, so that bad settings are refused at once
         self.gate = self.pop_callback(GatedSelectionCallback) or GatedSelectionCallback()
         self.gate.trainer = self
         self.interrupt = InterruptCallback(self.accelerator)
@@ -69,22 +68,25 @@ class NoisyLabelTrainer(StoringTrainer):
         config, args = self.model.config, self.args
         if config.num_labels < 2 or config.problem_type not in (None, "single_label_classification"):
             raise InputError("NoisyLabelTrainer trains single-label classifiers with two or more classes.")
-        dataset = getattr(self, "train_dataset", None)  # `model_init` is called before it is set
-        is_streamed = dataset is not None and not has_length(dataset)
-        self.method_name = args.method or default_method(self.model, is_streamed)
+        self.method_name = args.method or default_method(self.model, is_streamed(self.train_dataset))
         self.method = build_method(self.method_name, self.model, args.smoothing, args.method_options)
-        self.method.to(args.device, torch.promote_types(self.model.dtype, torch.float32))
+        self.method.to(args.device, torch.float64 if self.model.dtype == torch.float64 else None)
         self.learner = Learner(self.model, self.method) if list(self.method.parameters()) else None
+        self.warmup_steps, self.is_resumed = 0, False
+        if self.learner is not None and args.n_gpu > 1:
+            raise InputError(f"To run the method {self.method_name} on several GPUs, use `accelerate launch`.")
+        if self.method.has_idle_layers or config.model_type == "netab":
+            self.accelerator.ddp_handler.find_unused_parameters = True
         if (self.is_fsdp_enabled or self.is_deepspeed_enabled) and type(self.method) is not Method:
             raise InputError(
                 f"The method {self.method_name} needs the whole model on each rank, so it cannot run "
                 "under FSDP or DeepSpeed. Launch it with plain data parallelism."
             )
 
-    def call_model_init(self, trial: Any = None) -> Any:
-        self.model = super().call_model_init(trial)
+    def _hp_search_setup(self, trial: Any) -> None:
+        """The last moment before a checkpoint loads: the model and the arguments are now final."""
+        super()._hp_search_setup(trial)
         self.attach_method()
-        return self.model
 
     def train(self, resume_from_checkpoint: Any = None, *more: Any, **named: Any) -> TrainOutput:
         if resume_from_checkpoint:
@@ -93,52 +95,46 @@ class NoisyLabelTrainer(StoringTrainer):
             return super().train(resume_from_checkpoint, *more, **named)
 
     def get_train_dataloader(self) -> DataLoader:
-        args, dataset, self.rows = self.args, self.train_dataset, None
-        if dataset is None or not has_length(dataset):
+        self.rows = self.sampler = None
+        if self.train_dataset is None or is_streamed(self.train_dataset):
             if self.method.needs_training_set:
                 raise InputError(f"The method {self.method_name} needs a training set with a length.")
             return super().get_train_dataloader()
-        if len(dataset) == 0:
-            raise InputError("The training set is empty.")
         collator = self._get_collator_with_removed_columns(self.data_collator, "Training")
-        self.rows = TrainingRows(dataset, collator, plain_padding_tokenizer(self.data_collator), self.method.classes)
-        pays_for_padding = self.model.config.model_type != "netab"
+        self._set_signature_columns_if_needed()
+        tokenizer = plain_padding_tokenizer(self.data_collator, self.train_dataset, self._signature_columns)
+        self.rows = TrainingRows(self.train_dataset, collator, tokenizer, self.method.classes)
+        self.sampler = self._get_train_sampler(self.train_dataset)
+        return self.accelerator.prepare(batch_loader(self.rows, self.sampler, self._train_batch_size, self.args))
+
+    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
+        if self.rows is None:
+            return super()._get_train_sampler(train_dataset)
+        args, pays_for_padding = self.args, self.model.config.model_type != "netab"
         batch_rows = self._train_batch_size * args.world_size
-        self.sampler = StepSampler(
+        return StepSampler(
             self.rows.lengths,
             args.train_sampling_strategy or ("group_by_length" if pays_for_padding else "random"),
             step_rows=batch_rows * args.gradient_accumulation_steps,
             fill_to=batch_rows if args.world_size > 1 and not args.dataloader_drop_last else 1,
             seed=args.seed if args.data_seed is None else args.data_seed,
         )
-        loader = DataLoader(
-            self.rows,
-            self._train_batch_size,
-            sampler=self.sampler,
-            collate_fn=whole_batch,
-            num_workers=args.dataloader_num_workers,
-            pin_memory=args.dataloader_pin_memory,
-            drop_last=args.dataloader_drop_last,
-            generator=torch.Generator(),  # or starting an epoch would draw from dropout's stream
-        )
-        return self.accelerator.prepare(loader)
 
     def _run_epoch(self, *, epoch: int, **named: Any) -> None:
-        if self.rows is not None:
+        if isinstance(self.sampler, StepSampler):
             self.sampler.set_epoch(epoch)  # the loader of a resumed run on several ranks does not pass it on
         super()._run_epoch(epoch=epoch, **named)
 
     def _get_eval_sampler(self, eval_dataset: Any) -> Any:
         """In order: grouping by length would shuffle the predictions."""
-        return SequentialSampler(eval_dataset) if has_length(eval_dataset) else None
+        return None if is_streamed(eval_dataset) else SequentialSampler(eval_dataset)
 
     def set_initial_training_values(self, args: Any, dataloader: DataLoader) -> Any:
         values = super().set_initial_training_values(args, dataloader)
         epoch_steps, max_steps = values[1], values[-1]
-        default = min(int(self.method.warmup_share * max_steps), MAX_DEFAULT_WARMUP_EPOCHS * epoch_steps)
-        self.warmup_steps = default if args.warmup_epochs is None else math.ceil(args.warmup_epochs * epoch_steps)
-        if type(self.method) is Method:
-            self.warmup_steps = 0
+        if not self.is_resumed and type(self.method) is not Method:
+            default = min(int(self.method.warmup_share * max_steps), MAX_DEFAULT_WARMUP_EPOCHS * epoch_steps)
+            self.warmup_steps = default if args.warmup_epochs is None else math.ceil(args.warmup_epochs * epoch_steps)
         if self.warmup_steps >= max(max_steps, 1):
             raise InputError(
                 f"The warm-up ({self.warmup_steps} steps) would take the whole run ({max_steps} steps), so the "
@@ -152,11 +148,6 @@ class NoisyLabelTrainer(StoringTrainer):
     @property
     def is_warming_up(self) -> bool:
         return bool(self.state.global_step < self.warmup_steps)
-
-    def _build_accelerator_args(self, **kwargs: Any) -> dict[str, Any]:
-        if self.args.ddp_find_unused_parameters is None:
-            self.args.ddp_find_unused_parameters = True  # a noise branch idles in the warm-up
-        return super()._build_accelerator_args(**kwargs)
 
     def _wrap_model(self, model: nn.Module, training: bool = True, dataloader: Any = None) -> nn.Module:
         if training and self.learner is not None:
@@ -230,10 +221,14 @@ class NoisyLabelTrainer(StoringTrainer):
             return self.loss_of(model, inputs["part"])
         outputs = model(**{name: value for name, value in inputs.items() if name != "labels"})
         # Hub test splits mark withheld labels with -1; they can still be predicted.
-        labels = inputs["labels"]
+        labels = inputs["labels"].squeeze(-1) if inputs["labels"].ndim == 2 else inputs["labels"]
         known = labels != -1 if labels.ndim == 1 else slice(None)
         loss = smoothed_kl_loss(outputs.logits[known], labels[known])
-        return (loss, {"logits": outputs.logits}) if return_outputs else loss
+        return (loss, outputs) if return_outputs else loss
+
+    def prediction_step(self, *more: Any, **named: Any) -> Any:
+        loss, logits, labels = super().prediction_step(*more, **named)
+        return loss, logits[0] if isinstance(logits, tuple) else logits, labels
 
     def evaluate(self, *more: Any, **named: Any) -> dict[str, float]:
         # Starting a data loader draws a random number, which would change the rest of training.
@@ -259,14 +254,3 @@ class NoisyLabelTrainer(StoringTrainer):
 
 def decayed(schedule: Callable[[int], float], decay: float, period: int) -> Callable[[int], float]:
     return lambda step: schedule(step) * decay ** (step // period)
-
-
-def as_noisy_label_arguments(args: TrainingArguments | None) -> NoisyLabelArguments:
-    if isinstance(args, NoisyLabelArguments):
-        return args
-    given = (
-        {}
-        if args is None
-        else {entry.name: getattr(args, entry.name) for entry in fields(TrainingArguments) if entry.init}
-    )
-    return NoisyLabelArguments(**given)

@@ -1,6 +1,6 @@
 """Ranks rows by the chance that their label is wrong."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,9 @@ from ..data.corrections import soft_labels
 from ..data.labelled import column_values, label_ids
 from ..data.locating import Data
 from ..data.splits import text_keys
-from ..data.writing import beside_user_columns, replacing, write_table
+from ..data.writing import beside_user_columns, check_output, replacing, write_table
 from ..errors import InputError
-from ..methods.noise_model import fit_noise_model, posterior
+from ..methods.noise_model import fit_noise_model, posterior, wrong_share
 from ..metrics.scores import Z_95, wilson_interval
 from ..models.building import ModelOptions
 from ..reports.audit_page import render_audit_page
@@ -41,7 +41,7 @@ class Audit:
         workers: For crowd data, each worker's answers and reliability.
     """
 
-    name: str
+    source: Any = field(repr=False)
     table: pd.DataFrame
     noise_rate: float
     noise_interval: list[float]
@@ -60,12 +60,16 @@ class Audit:
         } | ({} if self.workers is None else {"workers": self.workers.round(4).to_dict("records")})
 
     def save_table(self, path: str | Path) -> None:
+        check_output(Path(path), inputs=[self.source])
         write_table([self.table], Path(path))
 
     def save_report(self, path: str | Path) -> None:
         """One self-contained HTML page, on which a person decides on each suggestion."""
+        check_output(Path(path), [".html", ".htm"])
         with replacing(Path(path)) as scratch:
-            scratch.write_text(render_audit_page(self.name, self.table, self.summary(), self.conflicts), "utf-8")
+            scratch.write_text(
+                render_audit_page(public_name(self.source), self.table, self.summary(), self.conflicts), "utf-8"
+            )
 
 
 def audit_labels(
@@ -114,7 +118,7 @@ def audit_labels(
     table = pd.concat([pd.DataFrame(columns), others], axis=1)
     is_contested = table.groupby(twins)["label"].transform("nunique").to_numpy() > 1
     return Audit(
-        name=public_name(data),
+        source=data,
         table=table.sort_values("score", ascending=False, kind="stable", ignore_index=True).round({"score": 8}),
         noise_rate=float(wrong.mean()),
         noise_interval=noise_interval(float(wrong.mean()), scores, targets, groups, seed),
@@ -164,10 +168,7 @@ def noise_interval(
             targets[rows],
             None if groups is None else groups[rows].unique(return_inverse=True)[1],
         )
-        rates.append(
-            1
-            - float((posterior(noise.logits(scores[rows]), targets[rows], noise.matrix) * targets[rows]).sum(1).mean())
-        )
+        rates.append(wrong_share(noise, scores[rows], targets[rows]))
     margin = Z_95 * float(np.std(rates, ddof=1))
     low, high = wilson_interval(rate, len(scores))
     return [max(min(rate - margin, low), 0.0), min(max(rate + margin, high), 1.0)]

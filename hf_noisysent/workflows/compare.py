@@ -80,6 +80,9 @@ def earlier_results(path: Path, options: dict[str, Any], systems: dict[str, Any]
     """What is already in the folder. Runs made with other settings are never mixed in."""
     shared = {name: value for name, value in options.items() if name not in NO_EFFECT_ON_RESULTS}
     settings = json.loads(json.dumps(public_settings(shared), default=str))
+    systems = {name: public_settings(own) for name, own in systems.items()}
+    if not path.exists() and path.with_name("README.md").exists():
+        raise InputError(f"{path.parent} has a README.md that the report would replace. Choose another --output-dir.")
     results = {"format_version": FORMAT_VERSION, "settings": settings, "systems": {}, "data": {}, "runs": []}
     if path.exists():
         try:

@@ -62,11 +62,11 @@ def expand_grid(sources: list[Any], grid: GridOptions, shared: dict[str, Any]) -
     """Seeds vary slowest, so a comparison that is cut short still covers every combination."""
     if grid.seeds < 0 or grid.workers < 1:
         raise InputError("--seeds cannot be negative, and --workers must be at least 1.")
-    if len({public_name(source) for source in sources}) < len(sources):
-        raise InputError("Two of the data sets have the same name, so their results could not be told apart.")
+    if not all(isinstance(options, dict) for options in (grid.systems or {}).values()):
+        raise InputError('Each system is a name with its settings, as in {"gated": {"method": "netab"}}.')
     methods: list[Any] = grid.methods or ([] if grid.systems else [shared.get("method")])
     systems = (grid.systems or {}) | {name or "default": {"method": name} for name in methods}
-    if not any(options.get("method") == "ce" for options in systems.values()):
+    if not any(map(is_plain, systems.values())):
         systems = {"ce": {"method": "ce"}} | systems
     levels = [level_name(level) for level in grid.smoothing or ["0"]]
     cells = []
@@ -77,10 +77,18 @@ def expand_grid(sources: list[Any], grid: GridOptions, shared: dict[str, Any]) -
             continue
         own_model = [options["model"]] if "model" in options else None
         models = own_model or grid.models or [shared.get("model", DEFAULT_ENCODER)]
-        with_plain = ["0", *levels] if options.get("method") == "ce" else levels
-        for model, level in product(models, dict.fromkeys(with_plain)):
-            cells.append(Cell(data, model, system, level, float(rate), seed, options))
+        own_levels = (
+            [level_name(options["smoothing"])] if "smoothing" in options else ["0"] * is_plain(options) + levels
+        )
+        for model, level in product(models, dict.fromkeys(own_levels)):
+            cells.append(Cell(data, model, system, level, float(options.get("noise_rate", rate)), seed, options))
+    if len({tuple(cell.identity.values()) for cell in cells}) < len(cells):
+        raise InputError("Two runs would have the same name. Give each data set and model a name of its own.")
     return cells
+
+
+def is_plain(options: dict[str, Any]) -> bool:
+    return options.get("method") == "ce" and not {"smoothing", "teacher", "class_weights"} & set(options)
 
 
 def level_name(level: object) -> str:

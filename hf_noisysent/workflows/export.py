@@ -57,6 +57,8 @@ def export_onnx(model: str | Path, output: str | Path) -> None:
         raise InputError('Exporting needs more packages. In the checkout, run: pip install ".[onnx]"')
     classifier = TextClassifier.load(str(model))
     network, tokenizer = classifier.model.cpu(), classifier.tokenizer
+    if not tokenizer.is_fast:
+        raise InputError(f"{model} has no fast tokenizer, which the ONNX file would need to carry.")
     wrapper = PaddedNetAbLogits if network.config.model_type == "netab" else EncoderLogits
     example = classifier.tokenize(["an example", "a longer example to pad to"]).batch([0, 1])
     shape = {0: "batch", 1: "tokens"}

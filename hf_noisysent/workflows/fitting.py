@@ -125,6 +125,10 @@ def build_trainer(job: Job, data: RunData) -> NoisyLabelTrainer:
         )
     except (ValueError, TypeError) as error:
         raise InputError(str(error)) from error
+    if trainer.is_fsdp_enabled or trainer.is_deepspeed_enabled:
+        raise InputError(
+            "The commands need the whole model on each rank. For FSDP or DeepSpeed, write a Trainer script."
+        )
     show_progress(trainer)
     return trainer
 

@@ -12,6 +12,7 @@ from transformers import set_seed
 from ..data.corrections import soft_labels
 from ..data.labelled import column_values, label_ids, take_rows
 from ..data.splits import assign_folds, duplicate_clusters
+from ..errors import InputError
 from ..methods.probing import FOLDS, fit_probe
 from ..models.building import CNN_MODELS, ModelOptions, build_model
 from ..models.classifier import TextClassifier
@@ -29,6 +30,10 @@ def make_folds(dataset: Dataset, count: int, seed: int) -> list[Fold]:
     """Groups are dealt out whole. A fold's duplicates in other groups are kept out of its training."""
     duplicates = duplicate_clusters(column_values(dataset, "text"))
     clusters = column_values(dataset, "group").to_numpy() if "group" in dataset.features else duplicates
+    if "group" in dataset.features and len(np.unique(clusters)) < count:
+        raise InputError(
+            f"An audit needs at least {count} groups, each scored by the others. Drop or rename the group column."
+        )
     folds = assign_folds(clusters, label_ids(dataset), count, seed)
     return [(~np.isin(duplicates, duplicates[folds == fold]), folds == fold) for fold in np.unique(folds)]
 

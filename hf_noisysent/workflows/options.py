@@ -51,7 +51,7 @@ class DataOptions(SourceOptions):
     validation_share: float = setting(
         0.1, f"The share held out where there is no validation data, up to {MAX_HELD_OUT_ROWS:,} rows."
     )
-    trusted_data: str | None = setting(None, "Clean rows to train on as well. No method doubts them.")
+    trusted_data: str | None = setting(None, "Clean rows to train on as well. No gate drops them.")
     corrections: str | None = setting(None, "Decisions from an audit page, to apply to the training rows.")
     teacher: str | None = setting(
         None, "A classifier, or an encoder to train first, whose predictions replace the labels."

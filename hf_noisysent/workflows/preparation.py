@@ -19,7 +19,7 @@ from ..data.noise import add_label_noise
 from ..data.splits import count_overlap, hold_out, stratified_subset
 from ..errors import InputError
 from .options import MAX_HELD_OUT_ROWS, DataOptions, public_name
-from .reading import is_corpus, load_for_scoring, read_training_rows
+from .reading import is_corpus, load_for_scoring, read_training_rows, reading_for
 
 logger = logging.getLogger(__name__)
 
@@ -57,12 +57,12 @@ def prepare_data(data: Data, options: DataOptions, seed: int = 0) -> RunData:
         if source is not None:
             quality = corpus_quality(source, split) if is_corpus(source) else "given"
             run.add(split, load_for_scoring(source, split, run.label_names, options), quality)
-    if options.noise_rate:
-        run.train = add_label_noise(run.train, options.noise_rate, options.noise_kind, seed=seed)
     if "validation" not in run.evaluation and options.validation_share:
         share = min(options.validation_share, MAX_HELD_OUT_ROWS / len(run.train))
         run.train, held_out = hold_out(run.train, share)
         run.add("validation", held_out, "noisy")
+    if options.noise_rate:
+        run.train = add_label_noise(run.train, options.noise_rate, options.noise_kind, seed=seed)
     if corrections:
         run.train = apply_corrections(run.train, corrections)
     if options.trusted_data is not None:
@@ -82,12 +82,15 @@ def corpus_quality(name: str, split: str) -> str:
 
 
 def corpus_data(name: str, options: DataOptions) -> RunData:
+    for flag in ("text_column", "label_column", "group_column", "sentences", "answers"):
+        if getattr(options, flag) and not any((options.validation_data, options.test_data, options.trusted_data)):
+            raise InputError(f"--{flag.replace('_', '-')} is for your own data, and {name} is a corpus.")
     corpus, splits = find_corpus(name), load_corpus(name, subset=options.subset)
     run = RunData(with_column(splits["train"], "row", np.arange(len(splits["train"]))), name)
     run.add("test", splits["test"], "clean")
     # Clean validation labels would be more than a user with these training labels has.
     is_noisy = corpus_quality(name, "validation") == "noisy"
-    if options.corpus_validation or is_noisy or not (options.noise_rate or (corpus and corpus.noisy)):
+    if options.corpus_validation or is_noisy or not (corpus and corpus.noisy):
         run.add("validation", splits["validation"], corpus_quality(name, "validation"))
     return run
 
@@ -96,14 +99,14 @@ def user_data(data: Data, options: DataOptions) -> tuple[RunData, DataOptions]:
     """The run's data, and the options with the rating scale that the training rows showed."""
     frames = read_splits(data, options.encoding)
     source = read_training_rows(pick_split(frames, "train"), options)
-    options = replace(options, rating_scale=source.rating_scale)
+    options = replace(options, rating_scale=None if source.rating_scale is None else list(source.rating_scale))
     run = RunData(
         stratified_subset(source.dataset, options.subset) if options.subset else source.dataset,
         public_name(data),
     )
     for split in ("validation", "test"):
         if split in frames and len(frames) > 1:
-            if is_unlabelled(frames[split], options):
+            if is_unlabelled(frames[split], reading_for(frames[split], options), run.label_names):
                 logger.warning(f"The {split} split is unlabelled, so it is not scored.")
             else:
                 run.add(split, load_for_scoring(frames[split], split, run.label_names, options), "given")

@@ -1,7 +1,8 @@
 """Reads a DATA argument as rows to train on, to audit or to score."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -10,16 +11,24 @@ from datasets import Dataset
 from ..data.columns import column_key, require_column
 from ..data.corpora import find_corpus, load_corpus
 from ..data.crowd import has_repeated_answers, load_crowd_labels
-from ..data.labelled import ReadingOptions, column_values, label_rows, load_labelled_file, with_column
+from ..data.labelled import ReadingOptions, column_values, label_rows, load_labelled_file, texts_of, with_column
 from ..data.labels import spell_labels
 from ..data.locating import Data, pick_split, read_splits
-from ..data.sentences import infer_scale, ratings_of, split_reviews
+from ..data.sentences import Scale, infer_scale, rated_sentences, ratings_of
+from ..data.writing import beside_user_columns
 from ..errors import InputError
 from .options import DataOptions, SentenceOptions, SourceOptions
 
+logger = logging.getLogger(__name__)
+
 
 def is_corpus(data: Data) -> bool:
-    return find_corpus(data) is not None and not Path(str(data)).is_file()
+    if find_corpus(data) is None:
+        return False
+    path = Path(str(data))
+    if path.is_dir():
+        logger.warning(f"{data} is taken as the corpus of that name. For the folder, write ./{data}")
+    return not path.is_file()
 
 
 @dataclass
@@ -29,30 +38,30 @@ class TrainingSource:
     dataset: Dataset
     other_columns: pd.DataFrame
     workers: pd.DataFrame | None = None
-    rating_scale: list[float] | None = None
+    rating_scale: Scale | None = None
 
 
 def read_training_rows(frame: pd.DataFrame, options: SourceOptions) -> TrainingSource:
-    """Rows keep their place in the file. Sentences and crowd items are numbered as they come."""
-    workers, others, scale = None, None, None
+    """Rows keep their place in the file, and a crowd item that of its first row. Sentences are counted anew."""
+    workers, scale = None, None
     if options.answers is not None or has_repeated_answers(frame, options):
         tables = (frame,) if options.answers is None else (options.answers, frame)
         crowd = load_crowd_labels(*tables, vote=options.vote, **options.reading)
         dataset, workers = crowd.dataset, crowd.workers
+        text_column = require_column(list(frame.columns), "text", options.text_column)
+        firsts = texts_of(frame[text_column]).drop_duplicates()
+        others = frame.loc[firsts.index[pd.Index(firsts).get_indexer(column_values(dataset, "text"))]]
+        others = others.drop(columns=text_column)
     else:
         rows = label_rows(frame, options, fractions=options.sentences)
         dataset, others = rows.dataset, rows.source.drop(columns=[rows.text_column, rows.label_column])
     if options.sentences:
-        scale = list(options.rating_scale or infer_scale(dataset.features["label"].names) or ()) or None
-        dataset = sentences_of(dataset, replace(options, rating_scale=scale))
-        others = column_values(dataset, "group").to_frame("group")
-    others = pd.DataFrame(index=range(len(dataset))) if others is None else others
+        scale = options.rating_scale or infer_scale(dataset.features["label"].names)
+        dataset = with_column(dataset, "row", others.index.to_numpy())
+        dataset = rated_sentences(dataset, scale, options.neutral, options.language)
+        others = beside_user_columns(others, ["source_row"]).loc[column_values(dataset, "row")]
+        others = others.rename_axis("source_row").reset_index()
     return TrainingSource(with_column(dataset, "row", others.index.to_numpy()), others, workers, scale)
-
-
-def sentences_of(reviews: Dataset, options: SentenceOptions) -> Dataset:
-    scale = options.rating_scale and (options.rating_scale[0], options.rating_scale[1])
-    return split_reviews(reviews, scale=scale or None, neutral=options.neutral, language=options.language)
 
 
 def raw_split(data: Data, split: str, encoding: str) -> pd.DataFrame:
@@ -65,9 +74,11 @@ def load_for_scoring(data: Data, split: str, names: Sequence[str], options: Sent
         frame = raw_split(data, split, options.encoding)
         reading = reading_for(frame, options)
         labels = spell_labels(frame[require_column(list(frame.columns), "label", reading.label_column)])
-        if options.sentences and ratings_of(list(set(labels) - {""})) is not None:
-            reviews = label_rows(frame, reading, sorted(set(labels) - {""})).dataset
-            return load_labelled_file(sentences_of(reviews, options), label_names=names)
+        found = sorted(set(labels) - {""})
+        if options.sentences and ratings_of(found) is not None and not set(found) <= set(names):
+            reviews = label_rows(frame, reading, found).dataset
+            sentences = rated_sentences(reviews, options.rating_scale, options.neutral, options.language)
+            return load_labelled_file(sentences, label_names=names)
         return label_rows(frame, reading, names).dataset
     except InputError as error:
         raise InputError(f"In the {split} data: {error}") from error
@@ -78,4 +89,5 @@ def reading_for(frame: pd.DataFrame, options: SentenceOptions) -> ReadingOptions
     if not isinstance(options, DataOptions):
         return options
     present = set(map(column_key, frame.columns))
-    return ReadingOptions(**{flag: name for flag, name in options.reading.items() if column_key(name) in present})
+    flags = {flag: getattr(options, flag) for flag in ("text_column", "label_column", "group_column")}
+    return ReadingOptions(**{flag: name for flag, name in flags.items() if column_key(name) in present})
