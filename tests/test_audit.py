@@ -137,3 +137,11 @@ def test_crowd_items_and_sentences_can_be_traced_back(encoder):
     assert (table["item"] - table["source_row"] == 100).all()
     with pytest.raises(InputError, match="at least 5 groups"):
         audit_labels(frame.assign(group=1), model=encoder)
+
+
+def test_a_saturated_feature_gets_no_weight():
+    torch.manual_seed(0)
+    labels = torch.arange(300) % 3 // 2
+    features = torch.cat([torch.randn(300, 4) + labels[:, None], 1 + 1e-7 * labels[:, None]], 1)
+    ((weight, _),) = ridge_path(features, torch.eye(2)[labels], [1.0])
+    assert weight[-1].abs().max() < 1e-3

@@ -11,7 +11,7 @@ from huggingface_hub import ModelCard
 from test_method_contract import launch_two_ranks
 from transformers import pipeline
 
-from hf_noisysent import TextClassifier, add_label_noise, load_labelled_file, train
+from hf_noisysent import TextClassifier, train
 
 from toys import toy_frame
 
@@ -129,20 +129,6 @@ def test_two_ranks_from_the_command_line(reviews, tmp_path):
     assert done.stderr.count("on 2 x cpu") == done.stdout.count("Saved in") == 1
     assert json.loads((tmp_path / "metrics.json").read_text())["validation"]["rows"] == 300
     assert not list(tmp_path.glob("checkpoint-*"))
-
-
-@pytest.mark.parametrize("shares", [(0.5, 0.5), (0.6, 0.35, 0.05)])
-def test_the_default_for_encoders_learns_through_noise(encoder, tmp_path, shares):
-    noisy = add_label_noise(load_labelled_file(toy_frame(1500, shares)), 0.25)
-    options = {
-        "model": encoder,
-        "learning_rate": 5e-4,
-        "num_train_epochs": 6,
-        "test_data": toy_frame(200, shares, seed=1),
-    }
-    metrics = train(noisy, tmp_path, **options)
-    assert metrics["method"] == "probe"
-    assert metrics["test"]["accuracy"] > 0.9
 
 
 def test_inherited_labels_give_the_probe_whatever_the_seed(encoder, tmp_path):

@@ -1,5 +1,6 @@
 import importlib
 import json
+import runpy
 from pathlib import Path
 
 import pytest
@@ -75,3 +76,9 @@ def test_a_systems_own_smoothing_is_used_and_no_readme_is_lost(cli, reviews, tmp
     assert [(run["system"], run["smoothing"]) for run in runs] == [("ce", "0"), ("soft", "0.1")]
     (tmp_path / "README.md").write_text("Mine")
     assert "README.md" in cli(*arguments, tmp_path, status=2)[1]
+
+
+def test_the_docs_tables_are_up_to_date():
+    filled = runpy.run_path(str(ROOT / "recipes/paper_tables.py"))["filled"]
+    for page in ROOT.glob("docs/*.md"):
+        assert filled(page.read_text()) == page.read_text(), page.name

@@ -71,7 +71,7 @@ def test_links_resolve_and_the_reference_is_complete():
 
 
 def test_accelerate_reads_its_configs():
-    configs = [load_config_from_file(path) for path in sorted(ROOT.glob("recipes/accelerate/*.yaml"))]
+    configs = [load_config_from_file(str(path)) for path in sorted(ROOT.glob("recipes/accelerate/*.yaml"))]
     assert [(config.num_machines, config.num_processes) for config in configs] == [(1, 1), (1, 2), (2, 16)]
 
 

@@ -288,3 +288,19 @@ def test_the_probe_leaves_a_frozen_head_alone(tmp_path):
     model = tiny_model("bert")
     before = model.classifier.requires_grad_(False).weight.clone()
     assert torch.equal(trained_weights(tmp_path, model, toy_dataset(64))["classifier.weight"], before)
+
+
+@pytest.mark.parametrize("shares", [(0.5, 0.5), (0.6, 0.3, 0.1)])
+def test_the_probe_finds_the_noise_and_stays_confident(tmp_path, shares):
+    """The encoder first learns the task from other rows, as a pretrained one has, and then loses its head."""
+    model, arguments = tiny_model("bert", len(shares)), {"per_device_train_batch_size": 32}
+    toy_trainer(tmp_path, model, toy_dataset(1500, shares, seed=5), method="ce", **arguments).train()
+    model.classifier.reset_parameters()
+    noisy = add_label_noise(toy_dataset(1500, shares).cast_column("label", ClassLabel(num_classes=len(shares))), 0.3)
+    trainer, test = toy_trainer(tmp_path, model, noisy, learning_rate=1e-4, **arguments), toy_dataset(200, shares, 1)
+    trainer.train()
+    confidence, predicted = torch.tensor(trainer.predict(test).predictions).softmax(1).max(1)
+    assert trainer.method_name == "probe"
+    assert trainer.method.matrix.diagonal().tolist() == pytest.approx([0.7] * len(shares), abs=0.07)
+    assert (predicted.numpy() == test["label"]).mean() > 0.97
+    assert confidence.mean() > 0.85  # plain training would settle at 0.7

@@ -15,6 +15,10 @@ from .probing import FOLDS, fit_probe
 logger = logging.getLogger(__name__)
 
 MAX_HEAD_GAIN = 100.0
+# The probe's say beside the model's. More holds a good model down to a poor probe; with none, it drifts.
+PROBE_SHARE = 0.25
+# The given label's own share of the target, so that a confidently wrong model still gets a gradient.
+LABEL_SHARE = 0.1
 
 
 class ProbeGuided(Method):
@@ -33,11 +37,11 @@ class ProbeGuided(Method):
     probe_logits: Tensor
     matrix: Tensor
 
-    def __init__(self, model: Any, fine_tune: bool | None = None, anchor: float = 0.5, hedge: float = 0.0) -> None:
+    def __init__(self, model: Any, fine_tune: bool | None = None) -> None:
         super().__init__(model)
         if not linear_layers(model):
             raise InputError("The method probe needs a model whose head ends in a linear layer.")
-        self.fine_tune, self.anchor, self.hedge = fine_tune, anchor, hedge
+        self.fine_tune = fine_tune
         self.head_dropouts = [layer for layer in head_modules(model) if isinstance(layer, nn.Dropout)]
         self.register_buffer("probe_logits", torch.empty(0))
         self.register_buffer("matrix", torch.eye(self.classes))
@@ -81,5 +85,5 @@ class ProbeGuided(Method):
         log_probs = predict(model, batch.inputs)
         given = batch.targets.to(log_probs)
         with torch.autocast(given.device.type, enabled=False):
-            likely = posterior(log_probs.detach().lerp(self.probe_logits[batch.rows], self.anchor), given, self.matrix)
-        return Scored(self.loss(torch.where(batch.trusted[:, None], given, likely.lerp(given, self.hedge)), log_probs))
+            likely = posterior(log_probs.detach().lerp(self.probe_logits[batch.rows], PROBE_SHARE), given, self.matrix)
+        return Scored(self.loss(torch.where(batch.trusted[:, None], given, likely.lerp(given, LABEL_SHARE)), log_probs))

@@ -21,7 +21,9 @@ def ridge_path(features: Tensor, targets: Tensor, penalties: Sequence[float]) ->
     """Class-balanced ridge regression on standardised features: (weight, bias) for each penalty."""
     shares = targets @ (1 / targets.sum(0).clamp(min=1))
     shares = (shares / shares.sum())[:, None]
-    mean, spread = (shares * features).sum(0), features.std(0, correction=0) + 1e-6
+    mean, spread = (shares * features).sum(0), features.std(0, correction=0)
+    # A saturated feature varies only by rounding, which standardising would blow up.
+    spread = spread.clamp(min=float(spread[spread > 0].median().nan_to_num(1.0)) / 4)
     scaled = (features - mean).div_(spread).mul_(shares.sqrt())
     values, vectors = torch.linalg.eigh((scaled.T @ scaled).double())
     projected = vectors.T @ (scaled.T @ (targets * shares.sqrt())).double()

@@ -1,7 +1,6 @@
 """The model card that every run writes."""
 
 import re
-import string
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -33,8 +32,7 @@ class RunRecord:
 
 def as_markdown_text(value: object) -> str:
     """Keep a user's words from being read as markup."""
-    marks = string.punctuation.translate(str.maketrans("", "", ",-'/;?%=+"))
-    return re.sub(f"([{re.escape(marks)}])", r"\\\1", " ".join(str(value).split())).replace("\\.", ".")
+    return re.sub(r"[\\`*_\[\]<>|&$#~]", r"\\\g<0>", " ".join(str(value).split()))
 
 
 def last_evaluation(trainer: Any) -> dict[str, dict[str, Any]]:

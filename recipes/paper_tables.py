@@ -1,0 +1,101 @@
+"""Rewrites the tables in the docs that set the papers' figures beside ours, from docs/results/*/results.json.
+
+python recipes/paper_tables.py
+"""
+
+import json
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from hf_noisysent.reports.comparison import runs_table, spread
+from hf_noisysent.reports.markdown import markdown_table
+
+DOCS = Path(__file__).parent.parent / "docs"
+DOMAINS = ["movie", "laptop", "restaurant"]
+CORPORA = ["tfns", "kfs", "tse", "as", "fp", "csa", "rtr", "sent140"]
+LEVELS = ["0", "LS1", "LS2", "LS3", "LS4"]
+# Accuracy, in the order of DOMAINS.
+NETAB_PAPER = {
+    "NBSVM-uni": [0.6791, 0.7637, 0.7949],
+    "NBSVM-bi": [0.6416, 0.7784, 0.7154],
+    "CNN": [0.6667, 0.7737, 0.8329],
+    "Adaptation": [0.6682, 0.7272, 0.8285],
+    "Forward": [0.6864, 0.7547, 0.8329],
+    "Backward": [0.6651, 0.7124, 0.7890],
+    "Masking": [0.6708, 0.7188, 0.8219],
+    "Co-teaching": [0.6150, 0.7145, 0.7978],
+    "NetAb": [0.7047, 0.7928, 0.8593],
+}
+# Accuracy, a row for each of LEVELS and a column for each of CORPORA.
+SMOOTHING_PAPER = {
+    "textcnn": [
+        [0.8141, 0.6851, 0.7049, 0.7647, 0.8319, 0.7090, 0.7918, 0.7626],
+        [0.8237, 0.6852, 0.7074, 0.7761, 0.8382, 0.7234, 0.7860, 0.7455],
+        [0.8233, 0.6801, 0.7029, 0.7740, 0.8357, 0.7245, 0.7920, 0.7540],
+        [0.8216, 0.6792, 0.7066, 0.7771, 0.8369, 0.7183, 0.7780, 0.7455],
+        [0.8204, 0.6843, 0.7029, 0.7730, 0.8344, 0.7338, 0.7860, 0.7444],
+    ],
+    "google-bert/bert-base-uncased": [
+        [0.8689, 0.7896, 0.7881, 0.8256, 0.8803, 0.7149, 0.7780, 0.7626],
+        [0.8769, 0.7981, 0.7917, 0.8411, 0.8930, 0.7202, 0.7820, 0.7636],
+        [0.8744, 0.7964, 0.7912, 0.8318, 0.8955, 0.7181, 0.7780, 0.7647],
+        [0.8710, 0.7913, 0.7881, 0.8390, 0.8968, 0.7254, 0.7780, 0.7711],
+        [0.8740, 0.7956, 0.7889, 0.8421, 0.8955, 0.7181, 0.7860, 0.7594],
+    ],
+    "FacebookAI/roberta-base": [
+        [0.8769, 0.8315, 0.7991, 0.8566, 0.8994, 0.8039, 0.8720, 0.8759],
+        [0.8915, 0.8375, 0.7946, 0.8689, 0.9031, 0.8101, 0.8680, 0.8588],
+        [0.8961, 0.8263, 0.8036, 0.8617, 0.9070, 0.8029, 0.8660, 0.8524],
+        [0.8957, 0.8246, 0.7999, 0.8658, 0.9108, 0.8163, 0.8720, 0.8610],
+        [0.8978, 0.8298, 0.8024, 0.8638, 0.9045, 0.8122, 0.8780, 0.8706],
+    ],
+}
+
+
+def runs(*names: str) -> pd.DataFrame:
+    return pd.concat(runs_table(json.loads((DOCS / "results" / name / "results.json").read_bytes())) for name in names)
+
+
+def by_domain(folder: str, paper: dict[str, list[float]]) -> str:
+    rows = []
+    for system, own in runs(folder).groupby("system", sort=False):
+        ours = [spread(own["accuracy"][own["data"] == f"{domain}-noisy"]) for domain in DOMAINS]
+        theirs = [f" ({score:.3f})" for score in paper[system]] if system in paper else [""] * 3
+        rows.append(
+            (list(paper).index(system) if system in paper else len(paper), [system, *map(str.__add__, ours, theirs)])
+        )
+    return markdown_table(["system", *DOMAINS], [row for _, row in sorted(rows, key=lambda entry: entry[0])])
+
+
+def smoothing_table() -> str:
+    ours = runs("smoothing_textcnn", "smoothing_encoders").groupby(["model", "smoothing", "data"])["accuracy"].mean()
+    rows = []
+    for model, table in SMOOTHING_PAPER.items():
+        for level, scores in zip(LEVELS, table, strict=True):
+            cells = [
+                f"{ours[model, level, name]:.3f}" if (model, level, name) in ours else "not run" for name in CORPORA
+            ]
+            name = f"{Path(model).name.partition('-')[0]} {'plain' if level == '0' else level}"
+            rows.append([name, *(f"{cell} ({score:.3f})" for cell, score in zip(cells, scores, strict=True))])
+    return markdown_table(["", *CORPORA], rows)
+
+
+TABLES = {
+    "netab": lambda: by_domain("netab_table2", NETAB_PAPER),
+    "smoothing": smoothing_table,
+    "default-cnn": lambda: by_domain("default_cnn", {}),
+}
+
+
+def filled(page: str) -> str:
+    def table(match: re.Match[str]) -> str:
+        return f"<!-- table: {match[1]} -->\n{TABLES[match[1]]()}\n<!-- end -->"
+
+    return re.sub(r"<!-- table: (\S+) -->.*?<!-- end -->", table, page, flags=re.DOTALL)
+
+
+if __name__ == "__main__":
+    for path in DOCS.glob("*.md"):
+        path.write_text(filled(path.read_text("utf-8")), "utf-8")
