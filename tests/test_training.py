@@ -301,6 +301,7 @@ def test_the_probe_finds_the_noise_and_stays_confident(tmp_path, shares):
     trainer.train()
     confidence, predicted = torch.tensor(trainer.predict(test).predictions).softmax(1).max(1)
     assert trainer.method_name == "probe"
-    assert trainer.method.matrix.diagonal().tolist() == pytest.approx([0.7] * len(shares), abs=0.07)
+    # A rare class has too few rows to pin its own rate down, so this is the rate over all rows.
+    assert trainer.method.matrix.diagonal() @ torch.tensor(shares) == pytest.approx(0.7, abs=0.07)
     assert (predicted.numpy() == test["label"]).mean() > 0.97
     assert confidence.mean() > 0.85  # plain training would settle at 0.7

@@ -70,7 +70,9 @@ def fit_flips(scores: Tensor, targets: Tensor, flips: bool = True) -> NoiseModel
 
     with torch.enable_grad():
         optimizer.step(objective)
-    return NoiseModel(*(value.detach().float() for value in (model().slopes, model().bias, model().matrix)))
+    with torch.no_grad():
+        fitted = model()
+    return NoiseModel(fitted.slopes.float(), fitted.bias.detach().float(), fitted.matrix.float())
 
 
 def fit_noise_model(scores: Tensor, targets: Tensor, groups: Tensor | None = None) -> NoiseModel:
@@ -87,8 +89,10 @@ def skill(scores: Tensor, targets: Tensor) -> float:
     return float((agreement.sum(0) / (agreement.std(0) * len(scores) ** 0.5 + 1e-9)).max())
 
 
-def labels_are_inherited(labels: Tensor, groups: Tensor) -> bool:
+def labels_are_inherited(labels: Tensor, groups: Tensor | None) -> bool:
     """Whether rows come in groups that share one label, as the sentences of a review do."""
+    if groups is None:
+        return False
     count = int(groups.max()) + 1
     kinds = len((groups * (labels.max() + 1) + labels).unique())
     return count >= MIN_GROUPS and len(labels) >= MIN_MEAN_GROUP_SIZE * count and kinds <= 1.02 * count

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ..errors import InputError
 from ..models.heads import head_modules, input_of, linear_layers
 from .base import Batch, Classifier, Method, Scored, Stage, TrainingSet, predict
-from .noise_model import MIN_GROUPS, fit_noise_model, posterior, wrong_share
+from .noise_model import MIN_GROUPS, fit_noise_model, labels_are_inherited, posterior, wrong_share
 from .probing import FOLDS, fit_probe
 
 logger = logging.getLogger(__name__)
@@ -57,9 +57,8 @@ class ProbeGuided(Method):
         features, targets = data.read(lambda inputs: input_of(head, model, inputs)).cpu(), data.targets.float().cpu()
         has_groups = data.groups is not None and data.groups.max() + 1 >= MIN_GROUPS
         groups = data.groups.cpu() if data.groups is not None and has_groups else torch.arange(len(features))
-        probe = fit_probe(
-            features, targets, [(groups % FOLDS != fold, groups % FOLDS == fold) for fold in range(FOLDS)]
-        )
+        folds = [(groups % FOLDS != fold, groups % FOLDS == fold) for fold in range(FOLDS)]
+        probe = fit_probe(features, targets, folds, labels_are_inherited(targets.argmax(1), groups))
         scores = probe.held_out[:, :, None]
         noise = fit_noise_model(scores, targets, groups)
         self.probe_logits = noise.logits(scores).to(self.matrix)
@@ -69,7 +68,6 @@ class ProbeGuided(Method):
             weight, bias = probe.weight.T * noise.slopes, probe.bias * noise.slopes + noise.bias
             # Features that barely vary need huge weights, which one optimizer step would ruin.
             shrink = 1.0 if self.is_finished else min(MAX_HEAD_GAIN / float(weight.abs().sum(1).max() + 1e-9), 1.0)
-            logger.info(f"gain {float(weight.abs().sum(1).max())}")
             head.weight.copy_(weight * shrink)
             head.bias.copy_(bias * shrink)
         wrong = wrong_share(noise, scores, targets)

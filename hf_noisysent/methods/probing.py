@@ -8,6 +8,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 PENALTIES = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03)
+# Inherited labels would choose a light penalty, to fit the topics that their errors follow.
+INHERITED_PENALTY = 10.0
 FOLDS = 5
 
 
@@ -31,14 +33,15 @@ def ridge_path(features: Tensor, targets: Tensor, penalties: Sequence[float]) ->
     return [(weight, -mean @ weight) for weight in weights]
 
 
-def fit_probe(features: Tensor, targets: Tensor, folds: Sequence[tuple[Tensor, Tensor]]) -> Probe:
+def fit_probe(features: Tensor, targets: Tensor, folds: Sequence[tuple[Tensor, Tensor]], is_inherited: bool) -> Probe:
     """`folds` are (rows to train on, rows to score). The penalty whose scores best follow the labels wins."""
-    held_out = targets.new_zeros(len(PENALTIES), *targets.shape)
+    penalties = (INHERITED_PENALTY,) if is_inherited else PENALTIES
+    held_out = targets.new_zeros(len(penalties), *targets.shape)
     for train, scored in folds:
         if train.any():
-            for place, (weight, bias) in enumerate(ridge_path(features[train], targets[train], PENALTIES)):
+            for place, (weight, bias) in enumerate(ridge_path(features[train], targets[train], penalties)):
                 held_out[place, scored] = features[scored] @ weight + bias
     balance = (targets @ targets.sum(0).clamp(min=1).rsqrt())[:, None]
     centred = (targets - 1 / targets.shape[1]) * balance
     best = int(F.cosine_similarity((held_out * balance).flatten(1), centred.flatten()[None]).argmax())
-    return Probe(*ridge_path(features, targets, [PENALTIES[best]])[0], held_out[best].clone())
+    return Probe(*ridge_path(features, targets, [penalties[best]])[0], held_out[best].clone())

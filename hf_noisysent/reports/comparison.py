@@ -35,7 +35,8 @@ def system_name(run: dict[str, Any], varied: list[str]) -> str:
     if "curve" not in run:  # a bag-of-words baseline
         return str(run["system"])
     level = run["smoothing"]
-    parts = run | {"smoothing": "no smoothing" if level == "0" else level if level[0] == "L" else f"λ={level}"}
+    smoothing = "no smoothing" if level == "0" else level if level[0] == "L" else f"λ={level}"
+    parts = run | {"model": run["model"].rpartition("/")[2], "smoothing": smoothing}
     return ", ".join(dict.fromkeys(parts[key] for key in varied))
 
 

@@ -88,5 +88,5 @@ def as_noisy_label_arguments(args: TrainingArguments | None) -> NoisyLabelArgume
     ours = NoisyLabelArguments(
         **{entry.name: getattr(args, entry.name) for entry in fields(TrainingArguments) if entry.init}
     )
-    vars(ours).update(vars(args) | vars(ours))
+    ours.__dict__.update(vars(args) | vars(ours))
     return ours

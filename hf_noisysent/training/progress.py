@@ -25,7 +25,7 @@ class BriefProgressCallback(ProgressCallback):
         **_: Any,
     ) -> None:
         shown = [f"{name} {value:.3g}" for key in SHOWN for name, value in logs.items() if name.split("/")[0] == key]
-        if self.training_bar is not None and "train_loss" not in logs:
+        if self.training_bar is not None and "train_loss" not in logs and logs.get("loss") != 0:
             self.training_bar.write(", ".join(shown), file=sys.stderr)
 
 

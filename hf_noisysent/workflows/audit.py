@@ -20,7 +20,7 @@ from ..metrics.scores import Z_95, wilson_interval
 from ..models.building import ModelOptions
 from ..reports.audit_page import render_audit_page
 from ..settings import take_options
-from .held_out_scores import as_scores, held_out_scores
+from .held_out_scores import as_scores, group_numbers, held_out_scores
 from .options import SourceOptions, public_name
 from .reading import raw_split, read_training_rows
 
@@ -100,7 +100,7 @@ def audit_labels(
         else given_scores(probabilities, dataset)
     )
     targets, labels = torch.from_numpy(soft_labels(dataset)), label_ids(dataset)
-    groups = torch.tensor(pd.factorize(column_values(dataset, "group"))[0]) if "group" in dataset.features else None
+    groups = group_numbers(dataset)
     twins = pd.factorize(text_keys(column_values(dataset, "text")))[0]
     beliefs, matrix = class_beliefs(scores, targets, groups, twins)
 

@@ -4,6 +4,7 @@ import tempfile
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from datasets import Dataset
 from tqdm.auto import tqdm
@@ -13,6 +14,7 @@ from ..data.corrections import soft_labels
 from ..data.labelled import column_values, label_ids, take_rows
 from ..data.splits import assign_folds, duplicate_clusters
 from ..errors import InputError
+from ..methods.noise_model import labels_are_inherited
 from ..methods.probing import FOLDS, fit_probe
 from ..models.building import CNN_MODELS, ModelOptions, build_model
 from ..models.classifier import TextClassifier
@@ -38,6 +40,10 @@ def make_folds(dataset: Dataset, count: int, seed: int) -> list[Fold]:
     return [(~np.isin(duplicates, duplicates[folds == fold]), folds == fold) for fold in np.unique(folds)]
 
 
+def group_numbers(dataset: Dataset) -> torch.Tensor | None:
+    return torch.tensor(pd.factorize(column_values(dataset, "group"))[0]) if "group" in dataset.features else None
+
+
 def as_scores(probabilities: np.ndarray) -> np.ndarray:
     logs = np.log(np.maximum(probabilities, 1e-4 / probabilities.shape[1]))
     return logs - logs.mean(1, keepdims=True)
@@ -61,7 +67,10 @@ def probe_views(dataset: Dataset, options: ModelOptions, folds: list[Fold], seed
     states = TextClassifier(model.to(default_device()), tokenizer).first_and_mean_states(column_values(dataset, "text"))
     masks = [(torch.from_numpy(train), torch.from_numpy(scored)) for train, scored in folds]
     targets = torch.from_numpy(soft_labels(dataset))
-    return [fit_probe(view, targets, masks).held_out.numpy() for view in torch.from_numpy(states).unbind(1)]
+    is_inherited = labels_are_inherited(targets.argmax(1), group_numbers(dataset))
+    return [
+        fit_probe(view, targets, masks, is_inherited).held_out.numpy() for view in torch.from_numpy(states).unbind(1)
+    ]
 
 
 def cross_predict(dataset: Dataset, folds: list[Fold], fit: Any) -> np.ndarray:

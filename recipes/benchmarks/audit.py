@@ -142,4 +142,4 @@ if __name__ == "__main__":
     for kind in ("symmetric", "text"):
         noisy = add_label_noise(load_corpus("tse", subset=3000)["train"], 0.2, kind)
         wrong = label_ids(noisy) != np.array(noisy["original_label"])
-        measure(f"tse, {kind} noise", noisy, wrong, side_by_side(MINILM, DEFAULT_ENCODER))
+        measure(f"tse, {kind} noise", noisy, wrong, side_by_side(MINILM))
