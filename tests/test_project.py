@@ -3,6 +3,7 @@
 import ast
 import os
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -57,6 +58,8 @@ def test_documented_examples_run(page, tmp_path, monkeypatch, encoder, cli):
         if language == "python" and not RUN_ELSEWHERE.search(code):
             exec(code, names)
         for line in code.replace("\\\n", "").splitlines() if language == "sh" else ():
+            for script in re.findall(r"^\./run python (\S+)", line):
+                runpy.run_path(str(ROOT / script))
             for command in re.findall(r"(?:^|run )noisysent ([^&]*)", line):
                 if not RUN_ELSEWHERE.search(command):
                     cli(*shlex.split(command, comments=True))
