@@ -12,20 +12,29 @@ PRIOR_RIGHT, PRIOR_WRONG = 4.0, 0.1
 # the spread of the clean logits, centred on what probes reach on clean data, breaks that tie.
 USUAL_LOGIT_SPREAD, LOG_SPREAD_DEVIATION = 2.0, 0.5
 BIAS_DEVIATION = 1.5
+# How far, before the data says more, views differ in weight, and classes in the log of their flip rate.
+SLOPE_DEVIATION, LOG_RATE_DEVIATION = 0.25, 0.3
+MIXING_DEVIATION = 1.5  # shared out between the classes
+# Crowd workers miss the others' vote on a third of the hardest sentences, at five times the odds of the easiest.
+HARD_TEXT_RATE, MAX_HARD_TEXT_ODDS = 0.32, 5.0
 MIN_SKILL = 3.0  # standard errors above chance
 MIN_GROUPS, MIN_MEAN_GROUP_SIZE = 20, 1.5
 
 
 class NoiseModel(NamedTuple):
-    """P(class | text) = softmax(slopes . scores + bias), and `matrix[i, j]` = P(label j | class i)."""
+    """P(class | text) = softmax((scores . slopes) mixing + bias), and `matrix[i, j]` = P(label j | class i).
+
+    Least squares underrates a class that lies between others, as neutral does. Without `mixing`
+    to mend that, its labels would pass for flips.
+    """
 
     slopes: Tensor
+    mixing: Tensor
     bias: Tensor
     matrix: Tensor
-    is_inherited: bool = False
 
     def logits(self, scores: Tensor) -> Tensor:
-        return scores @ self.slopes + self.bias
+        return scores @ self.slopes @ self.mixing + self.bias
 
 
 def posterior(logits: Tensor, targets: Tensor, matrix: Tensor) -> Tensor:
@@ -35,6 +44,18 @@ def posterior(logits: Tensor, targets: Tensor, matrix: Tensor) -> Tensor:
 
 def wrong_share(noise: NoiseModel, scores: Tensor, targets: Tensor) -> float:
     return 1 - float((posterior(noise.logits(scores), targets, noise.matrix) * targets).sum(1).mean())
+
+
+def allowing_for_hard_texts(beliefs: Tensor, targets: Tensor) -> Tensor:
+    """Raise each label's odds of being wrong, from those of clear texts to those of doubtful ones.
+
+    The matrix is fitted where the class is clear. People err more where it is not, and one label a
+    text cannot show by how much. It matters little for clear texts, whose odds are extreme anyway.
+    """
+    rate = (1 - (beliefs * targets).sum(1).mean()).clamp(min=1e-9)
+    factor = (HARD_TEXT_RATE / (1 - HARD_TEXT_RATE) * (1 - rate) / rate).clamp(1, MAX_HARD_TEXT_ODDS)
+    raised = beliefs * (factor - (factor - 1) * targets)
+    return raised / raised.sum(1, keepdim=True)
 
 
 def fit_flips(scores: Tensor, targets: Tensor, flips: bool = True) -> NoiseModel:
@@ -51,34 +72,43 @@ def fit_flips(scores: Tensor, targets: Tensor, flips: bool = True) -> NoiseModel
     prior = same * PRIOR_RIGHT + (1 - same) * PRIOR_WRONG / (classes - 1)
     slopes, bias = torch.full_like(spread, USUAL_LOGIT_SPREAD / len(spread)), scores.new_zeros(classes)
     logits = same * torch.tensor(5.0 * classes).log()
-    unknowns = [value.requires_grad_() for value in (slopes, bias, logits)]
-    optimizer = torch.optim.LBFGS(unknowns, max_iter=200, line_search_fn="strong_wolfe")
+    mixing = torch.zeros_like(same)
+    unknowns = [value.requires_grad_() for value in (slopes, mixing, bias, logits)]
+    optimizer = torch.optim.LBFGS(unknowns, max_iter=200, history_size=20, line_search_fn="strong_wolfe")
 
     def model() -> NoiseModel:
-        return NoiseModel(slopes / spread, bias, logits.softmax(1) if flips else same * 0.999 + 0.001 / classes)
+        if flips:
+            return NoiseModel(slopes / spread, same + mixing, bias, logits.softmax(1))
+        return NoiseModel(slopes / spread, same, bias, same * 0.999 + 0.001 / classes)
 
     def objective() -> Tensor:
         optimizer.zero_grad()
-        likelihood = (targets * (model().logits(scores).softmax(1) @ model().matrix + 1e-12).log()).sum()
-        sharpness = (((scores @ model().slopes).var() + 1e-9).sqrt() / USUAL_LOGIT_SPREAD).log()
-        surprise = (sharpness / LOG_SPREAD_DEVIATION) ** 2 if flips else slopes.square().sum() / 100
-        surprise = surprise + (bias / BIAS_DEVIATION).square().sum()
-        belief = (prior * logits.log_softmax(1)).sum() - surprise / 2
+        noise = model()
+        clean = noise.logits(scores)
+        likelihood = (targets * (clean.softmax(1) @ noise.matrix + 1e-12).log()).sum()
+        sharpness = ((clean - clean.mean(0)).var() + 1e-9).sqrt() / USUAL_LOGIT_SPREAD
+        rates = (1 - noise.matrix.diagonal() + 1e-4).log()
+        surprises = (
+            sharpness.log() / LOG_SPREAD_DEVIATION if flips else slopes / 10,
+            (slopes - slopes.mean()) / SLOPE_DEVIATION,
+            (rates - rates.mean()) / LOG_RATE_DEVIATION,
+            mixing * classes / MIXING_DEVIATION,
+            bias / BIAS_DEVIATION,
+        )
+        belief = (prior * logits.log_softmax(1)).sum() - sum(surprise.square().sum() for surprise in surprises) / 2
         loss = -(likelihood + belief) / len(targets)
         loss.backward()
         return loss
 
     with torch.enable_grad():
         optimizer.step(objective)
-    with torch.no_grad():
-        fitted = model()
-    return NoiseModel(fitted.slopes.float(), fitted.bias.detach().float(), fitted.matrix.float())
+    return NoiseModel(*(value.detach().float() for value in model()))
 
 
-def fit_noise_model(scores: Tensor, targets: Tensor, groups: Tensor | None = None) -> NoiseModel:
-    """`scores` are (rows, classes, views), centred over classes. `targets` are the given labels."""
-    if groups is not None and labels_are_inherited(targets.argmax(1), groups):
-        return fit_inherited(scores, targets, groups)
+def fit_noise_model(scores: Tensor, targets: Tensor, sources: Tensor | None = None) -> NoiseModel:
+    """`scores` are (rows, classes, views), centred over classes. `sources` are from `label_sources`."""
+    if sources is not None:
+        return fit_inherited(scores, targets, sources)
     # Scores that know nothing of the labels are no ground for doubting them.
     return fit_flips(scores, targets, flips=skill(scores, targets) >= MIN_SKILL)
 
@@ -89,13 +119,14 @@ def skill(scores: Tensor, targets: Tensor) -> float:
     return float((agreement.sum(0) / (agreement.std(0) * len(scores) ** 0.5 + 1e-9)).max())
 
 
-def labels_are_inherited(labels: Tensor, groups: Tensor | None) -> bool:
-    """Whether rows come in groups that share one label, as the sentences of a review do."""
+def label_sources(labels: Tensor, groups: Tensor | None) -> Tensor | None:
+    """The groups, if rows inherit their labels from them, as the sentences of a review do."""
     if groups is None:
-        return False
+        return None
     count = int(groups.max()) + 1
     kinds = len((groups * (labels.max() + 1) + labels).unique())
-    return count >= MIN_GROUPS and len(labels) >= MIN_MEAN_GROUP_SIZE * count and kinds <= 1.02 * count
+    is_inherited = count >= MIN_GROUPS and len(labels) >= MIN_MEAN_GROUP_SIZE * count and kinds <= 1.02 * count
+    return groups if is_inherited else None
 
 
 def group_means(values: Tensor, groups: Tensor) -> Tensor:
@@ -114,4 +145,4 @@ def fit_inherited(scores: Tensor, targets: Tensor, groups: Tensor) -> NoiseModel
     means = group_means(scores @ by_row.slopes, groups)[:, :, None]
     slopes = by_row.slopes * fit_flips(means, group_means(targets, groups), flips=False).slopes.abs().sqrt()
     joint = (scores @ slopes).softmax(1).T @ targets + 1e-6
-    return NoiseModel(slopes, torch.zeros_like(by_row.bias), joint / joint.sum(1, keepdim=True), is_inherited=True)
+    return NoiseModel(slopes, by_row.mixing, torch.zeros_like(by_row.bias), joint / joint.sum(1, keepdim=True))

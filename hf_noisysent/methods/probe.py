@@ -1,16 +1,18 @@
 """The default for encoders: fine-tuning that a linear probe starts off and keeps on course."""
 
 import logging
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from ..errors import InputError
-from ..models.heads import head_modules, input_of, linear_layers
+from ..models.heads import head_modules, linear_layers
+from ..models.views import read_views, view_count
 from .base import Batch, Classifier, Method, Scored, Stage, TrainingSet, predict
-from .noise_model import MIN_GROUPS, fit_noise_model, labels_are_inherited, posterior, wrong_share
-from .probing import FOLDS, fit_probe
+from .noise_model import MIN_GROUPS, NoiseModel, fit_noise_model, label_sources, posterior, wrong_share
+from .probing import FOLDS, Probe, fit_probe
 
 logger = logging.getLogger(__name__)
 
@@ -19,6 +21,8 @@ MAX_HEAD_GAIN = 100.0
 PROBE_SHARE = 0.25
 # The given label's own share of the target, so that a confidently wrong model still gets a gradient.
 LABEL_SHARE = 0.1
+# The share of the probe's own probabilities, which keeps the model from growing surer than it is right.
+DOUBT_SHARE = 0.15
 
 
 class ProbeGuided(Method):
@@ -52,27 +56,32 @@ class ProbeGuided(Method):
 
     @torch.no_grad()
     def begin(self, model: Any, data: TrainingSet) -> None:
-        head = linear_layers(model)[-1]
         # The fits need double precision, which not every accelerator has.
-        features, targets = data.read(lambda inputs: input_of(head, model, inputs)).cpu(), data.targets.float().cpu()
-        has_groups = data.groups is not None and data.groups.max() + 1 >= MIN_GROUPS
-        groups = data.groups.cpu() if data.groups is not None and has_groups else torch.arange(len(features))
+        targets, groups = data.targets.float().cpu(), None if data.groups is None else data.groups.cpu()
+        sources = label_sources(targets.argmax(1), groups)
+        head = linear_layers(model)[-1]
+        can_set_head = head.bias is not None and head.weight.requires_grad
+        self.is_finished = can_set_head and (sources is not None if self.fine_tune is None else not self.fine_tune)
+        views = data.read(partial(read_views, model, count=1 if self.is_finished else view_count(len(targets)))).cpu()
+        if groups is None or groups.max() + 1 < MIN_GROUPS:
+            groups = torch.arange(len(targets))
         folds = [(groups % FOLDS != fold, groups % FOLDS == fold) for fold in range(FOLDS)]
-        probe = fit_probe(features, targets, folds, labels_are_inherited(targets.argmax(1), groups))
-        scores = probe.held_out[:, :, None]
-        noise = fit_noise_model(scores, targets, groups)
+        probes = [fit_probe(view, targets, folds, sources is not None) for view in views.unbind(1)]
+        scores = torch.stack([probe.held_out for probe in probes], 2)
+        noise = fit_noise_model(scores, targets, sources)
         self.probe_logits = noise.logits(scores).to(self.matrix)
         self.matrix.copy_(noise.matrix)
-        if head.bias is not None and head.weight.requires_grad:
-            self.is_finished = noise.is_inherited if self.fine_tune is None else not self.fine_tune
-            weight, bias = probe.weight.T * noise.slopes, probe.bias * noise.slopes + noise.bias
-            # Features that barely vary need huge weights, which one optimizer step would ruin.
-            shrink = 1.0 if self.is_finished else min(MAX_HEAD_GAIN / float(weight.abs().sum(1).max() + 1e-9), 1.0)
-            head.weight.copy_(weight * shrink)
-            head.bias.copy_(bias * shrink)
-        wrong = wrong_share(noise, scores, targets)
+        if can_set_head:
+            self.set_head(head, probes[0], fit_noise_model(scores[:, :, :1], targets, sources))
         plan = "The probe is the finished model." if self.is_finished else "Fine-tuning starts from it."
-        logger.info(f"The probe doubts about {wrong:.0%} of the labels. {plan}")
+        logger.info(f"The probe doubts about {wrong_share(noise, scores, targets):.0%} of the labels. {plan}")
+
+    def set_head(self, head: nn.Linear, probe: Probe, calibration: NoiseModel) -> None:
+        weight = (probe.weight * calibration.slopes @ calibration.mixing).T
+        # Features that barely vary need huge weights, which one optimizer step would ruin.
+        shrink = 1.0 if self.is_finished else min(MAX_HEAD_GAIN / float(weight.abs().sum(1).max() + 1e-9), 1.0)
+        head.weight.copy_(weight * shrink)
+        head.bias.copy_(calibration.logits(probe.bias[:, None]) * shrink)
 
     def forward(self, model: Classifier, batch: Batch, stage: Stage) -> Scored:
         for layer in self.head_dropouts:
@@ -81,7 +90,8 @@ class ProbeGuided(Method):
 
     def score(self, model: Classifier, batch: Batch) -> Scored:
         log_probs = predict(model, batch.inputs)
-        given = batch.targets.to(log_probs)
+        given, probe = batch.targets.to(log_probs), self.probe_logits[batch.rows]
         with torch.autocast(given.device.type, enabled=False):
-            likely = posterior(log_probs.detach().lerp(self.probe_logits[batch.rows], PROBE_SHARE), given, self.matrix)
-        return Scored(self.loss(torch.where(batch.trusted[:, None], given, likely.lerp(given, LABEL_SHARE)), log_probs))
+            likely = posterior(log_probs.detach().lerp(probe, PROBE_SHARE), given, self.matrix)
+        targets = likely.lerp(given, LABEL_SHARE).lerp(probe.softmax(1), DOUBT_SHARE)
+        return Scored(self.loss(torch.where(batch.trusted[:, None], given, targets), log_probs))

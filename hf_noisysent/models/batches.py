@@ -1,7 +1,7 @@
 """Token ids in flat arrays, from which a padded batch is cut without a Python loop."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 
-TOKENIZER_CHUNK = 10_000
+from .tokenizer import CLITIC_START, WORD_BY_WORD
+
+TOKENIZER_CHUNK, MIN_TEXTS_BY_WORDS = 20_000, 500
+GLUE = "\uffff"  # stands for a space at which a text must not be split
 TOKEN_COLUMNS = ("input_ids", "attention_mask", "token_type_ids")
 # Matrix kernels are compiled for each shape, and the cores want about this many tokens at a time.
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 1536, 32_768
@@ -19,23 +22,38 @@ def tokenize(tokenizer: Any, texts: Iterable[str], max_length: int) -> pa.Chunke
     """Each text's token ids."""
     texts, chunks = iter(texts), []
     while chunk := list(islice(texts, TOKENIZER_CHUNK)):
-        ids = encode(tokenizer, chunk, max_length)
-        offsets = np.cumsum([0, *map(len, ids)], dtype=np.int32)
-        chunks.append(pa.ListArray.from_arrays(offsets, np.fromiter(chain.from_iterable(ids), np.int32, offsets[-1])))
+        by_words = len(chunk) >= MIN_TEXTS_BY_WORDS and tokenizer.init_kwargs.get(WORD_BY_WORD)
+        chunks.append((encode_by_words if by_words else encode)(tokenizer, chunk, max_length))
     return pa.chunked_array(chunks, pa.list_(pa.int32()))
 
 
-def encode(tokenizer: Any, texts: list[str], max_length: int) -> list[list[int]]:
-    if not tokenizer.is_fast:
-        return list(tokenizer(texts, truncation=True, max_length=max_length)["input_ids"])
-    # Going to the Rust tokenizer directly skips offsets and masks.
-    backend = tokenizer.backend_tokenizer
-    backend.no_padding()
-    backend.enable_truncation(max_length, direction=tokenizer.truncation_side)
-    try:
-        return [encoding.ids for encoding in backend.encode_batch_fast(texts)]
-    finally:
-        backend.no_truncation()
+def encode(tokenizer: Any, texts: list[str], max_length: int) -> pa.ListArray:
+    if tokenizer.is_fast:
+        # Going to the Rust tokenizer directly skips offsets and masks.
+        backend = tokenizer.backend_tokenizer
+        backend.no_padding()
+        backend.enable_truncation(max_length, direction=tokenizer.truncation_side)
+        try:
+            ids = [encoding.ids for encoding in backend.encode_batch_fast(texts)]
+        finally:
+            backend.no_truncation()
+    else:
+        ids = tokenizer(texts, truncation=True, max_length=max_length)["input_ids"]
+    return pa.array(ids, pa.list_(pa.int32()))
+
+
+def encode_by_words(tokenizer: Any, texts: list[str], max_length: int) -> pa.ListArray:
+    """The same ids, from one visit to each distinct word."""
+    column = pa.array(texts, pa.large_string())
+    if column.null_count or pc.any(pc.match_substring(column, GLUE)).as_py():
+        return encode(tokenizer, texts, max_length)
+    words = pc.split_pattern(pc.replace_substring_regex(column, f" ({CLITIC_START})", rf"{GLUE}\1"), " ")
+    coded = words.flatten().dictionary_encode()
+    distinct = pc.replace_substring(coded.dictionary, GLUE, " ").to_pylist()
+    ids = encode(tokenizer, distinct, max_length).take(coded.indices)
+    rows = pa.ListArray.from_arrays(ids.offsets.take(words.offsets), ids.flatten())
+    is_too_long = pc.max(rows.value_lengths()).as_py() > max_length
+    return pc.list_slice(rows, 0, max_length) if is_too_long else rows
 
 
 class TokenTable:
@@ -75,5 +93,4 @@ def batches_by_length(lengths: np.ndarray, token_budget: int) -> Iterator[np.nda
 
 
 def token_budget(model: Any) -> int:
-    is_small = model.device.type == "cpu" and model.config.model_type != "netab"
-    return CPU_BATCH_TOKENS if is_small else GPU_BATCH_TOKENS
+    return CPU_BATCH_TOKENS if model.device.type == "cpu" else GPU_BATCH_TOKENS

@@ -27,9 +27,10 @@ class ModelOptions:
     """Which model to train."""
 
     model: str = setting(DEFAULT_ENCODER, "netab, textcnn, or an encoder's Hub id or folder.")
-    vectors: str = setting(
-        DEFAULT_VECTORS,
-        "The CNN's word vectors: a GloVe or word2vec text file, glove.840B, random, or an encoder.",
+    vectors: str | None = setting(
+        None,
+        "The CNN's word vectors: a GloVe or word2vec text file, glove.840B, random, or an encoder. "
+        f"By default the teacher's, or those of {DEFAULT_VECTORS}.",
     )
     prompt: str | None = setting(
         None,
@@ -45,7 +46,10 @@ class ModelOptions:
 
     def __post_init__(self) -> None:
         self.model = str(self.model).lower() if str(self.model).lower() in CNN_MODELS else str(self.model)
-        self.vectors = str(self.vectors)
+
+    @property
+    def vector_source(self) -> str:
+        return str(self.vectors or DEFAULT_VECTORS)
 
 
 def build_model(options: ModelOptions, names: Sequence[str], texts: Sequence[str]) -> tuple[Any, Any]:
@@ -55,7 +59,7 @@ def build_model(options: ModelOptions, names: Sequence[str], texts: Sequence[str
         raise InputError(f"--max-tokens must be at least 1, not {options.max_tokens}.")
     is_cnn = options.model in CNN_MODELS
     model, tokenizer = build_cnn(options, changes, texts) if is_cnn else build_encoder(options, changes)
-    is_random = is_cnn and options.vectors == "random"
+    is_random = is_cnn and options.vector_source == "random"
     if options.freeze_embeddings if options.freeze_embeddings is not None else not is_random:
         getattr(model.base_model, "embeddings", model.get_input_embeddings()).requires_grad_(False)
     if options.trained_layers is not None:
@@ -67,7 +71,7 @@ def build_model(options: ModelOptions, names: Sequence[str], texts: Sequence[str
 def build_cnn(options: ModelOptions, changes: dict[str, Any], texts: Sequence[str]) -> tuple[Any, Any]:
     if unknown := [name for name in changes if not hasattr(NetAbConfig, name)]:
         raise InputError(f"NetAbConfig has no setting {unknown[0]!r}.")
-    tokenizer, table = load_vectors(options.vectors, texts)
+    tokenizer, table = load_vectors(options.vector_source, texts)
     tokenizer.model_max_length = options.max_tokens or NetAbConfig.max_tokens
     shape = (
         {"vocab_size": len(tokenizer)}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,11 @@ from ..errors import InputError
 from .batches import TokenTable, batches_by_length, token_budget, tokenize
 from .building import readable_tokens
 from .hardware import default_device, has_fast_bf16
-from .heads import input_of, linear_layers
 from .hub import explain_missing_model
+from .lookup import FoldedCNN
+from .modeling_netab import NetAbForSequenceClassification
+from .shortcuts import shortcuts
+from .views import read_views
 
 # Where the runner-up is this near the winner, bfloat16's rounding could swap them.
 CLOSE_CALL = 0.85
@@ -23,7 +26,7 @@ CLOSE_CALL = 0.85
 
 @dataclass
 class TextClassifier:
-    """A model with its tokenizer. Texts are batched by length, and results keep their order."""
+    """A finished model with its tokenizer. Texts are batched by length, and results keep their order."""
 
     model: Any
     tokenizer: Any
@@ -45,11 +48,15 @@ class TextClassifier:
 
     def probabilities(self, texts: Iterable[str]) -> np.ndarray:
         def read(inputs: dict[str, torch.Tensor]) -> torch.Tensor:
-            return self.model(**inputs).logits.float().softmax(1)
+            with shortcuts(self.model):
+                logits = self.folded.logits(inputs) if self.folded else self.model(**inputs).logits
+            return logits.float().softmax(1)
 
         tokens = self.tokenize(texts)
         if len(tokens) == 0:
             return np.zeros((0, self.model.config.num_labels), np.float32)
+        if self.folded:
+            self.folded.learn(torch.from_numpy(tokens.values["input_ids"]).to(self.model.device, torch.long))
         result = self.run(read, tokens)
         if self.uses_bf16:
             runner_up, best = np.sort(result, axis=1)[:, -2:].T
@@ -61,21 +68,13 @@ class TextClassifier:
         names = self.label_names
         return [names[label] for label in self.probabilities(texts).argmax(1)]
 
-    def features(self, texts: Iterable[str]) -> np.ndarray:
-        """What the last layer is given for each text."""
-        return self.run(partial(input_of, linear_layers(self.model)[-1], self.model), self.tokenize(texts))
+    def views(self, texts: Iterable[str], count: int = 1) -> np.ndarray:
+        """(texts, views, width): what the last layer is given, then summaries of an encoder's layers."""
+        return self.run(partial(read_views, self.model, count=count), self.tokenize(texts))
 
-    def first_and_mean_states(self, texts: Iterable[str]) -> np.ndarray:
-        """An encoder's last state at the first token, and averaged over tokens: (texts, 2, width)."""
-
-        def read(inputs: dict[str, torch.Tensor]) -> torch.Tensor:
-            states, mask = (
-                self.model.base_model(**inputs).last_hidden_state.float(),
-                inputs["attention_mask"][:, :, None],
-            )
-            return torch.stack([states[:, 0], (states * mask).sum(1) / mask.sum(1).clamp(min=1)], 1)
-
-        return self.run(read, self.tokenize(texts))
+    @cached_property
+    def folded(self) -> FoldedCNN | None:
+        return FoldedCNN(self.model) if isinstance(self.model, NetAbForSequenceClassification) else None
 
     @property
     def uses_bf16(self) -> bool:

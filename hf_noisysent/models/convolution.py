@@ -71,6 +71,16 @@ def max_by_text(scores: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
     return best.flatten(1), tokens.gather(1, where.flatten(1))
 
 
+def best_windows(responses: Tensor, rows: Tensor, lengths: Tensor, sizes: Sequence[int]) -> tuple[Tensor, Tensor]:
+    """`max_by_text` of each window's sum. `responses` has, for each vector, every tap of every filter."""
+    taps, device = sum(sizes), responses.device
+    sources = rows * taps + torch.arange(taps, device=device)
+    first_taps = torch.tensor([0, *accumulate(sizes[:-1])], device=device)
+    bags = torch.arange(len(rows), device=device)[:, None] * taps + first_taps
+    scores = F.embedding_bag(sources.flatten(), responses.view(len(responses) * taps, -1), bags.flatten(), mode="sum")
+    return max_by_text(scores.view(len(rows), -1), lengths)
+
+
 class MaxOverWindows(torch.autograd.Function):
     """The best response of each filter in each text.
 
@@ -82,15 +92,8 @@ class MaxOverWindows(torch.autograd.Function):
     def forward(
         ctx: Any, vectors: Tensor, weight: Tensor, rows: Tensor, lengths: Tensor, sizes: Sequence[int]
     ) -> Tensor:
-        taps, filters, _ = weight.shape
-        device = vectors.device
         kernel = weight.flatten(0, 1).to(vectors.dtype)
-        responses = (vectors @ kernel.T).view(-1, filters)
-        sources = rows * taps + torch.arange(taps, device=device)
-        first_taps = torch.tensor([0, *accumulate(sizes[:-1])], device=device)
-        bags = torch.arange(len(rows), device=device)[:, None] * taps + first_taps
-        scores = F.embedding_bag(sources.flatten(), responses, bags.flatten(), mode="sum")
-        best, winners = max_by_text(scores.view(len(rows), -1), lengths)
+        best, winners = best_windows(vectors @ kernel.T, rows, lengths, sizes)
         ctx.save_for_backward(vectors, kernel, rows, winners)
         ctx.sizes = sizes
         return best.to(weight.dtype)
@@ -137,13 +140,17 @@ class TextConvolution(nn.Module):
         nn.init.uniform_(self.weight, -bound, bound)
         nn.init.zeros_(self.bias)
 
-    def forward(self, texts: PackedTexts) -> Tensor:
+    def forward(self, texts: PackedTexts, is_folded: bool = False) -> Tensor:
+        """`is_folded` says that the vectors have been multiplied by the filters already."""
         has_tokens = texts.lengths[:, None] > 0
         if len(texts.rows) == 0:
             # One token of zeros keeps the weights in the graph; the result is masked below.
-            texts = texts._replace(rows=texts.rows.new_zeros(1), lengths=texts.lengths.clone())
+            texts = texts._replace(rows=texts.rows.new_full([1], len(texts.vectors) - 1), lengths=texts.lengths.clone())
             texts.lengths[0] = 1
         offsets = [tap - (size - 1) // 2 for size in self.window_sizes for tap in range(size)]
         rows = window_rows(texts, torch.tensor(offsets, device=texts.rows.device))
-        best = MaxOverWindows.apply(texts.vectors, self.weight, rows, texts.lengths, self.window_sizes)
+        if is_folded:
+            best, _ = best_windows(texts.vectors, rows, texts.lengths, self.window_sizes)
+        else:
+            best = MaxOverWindows.apply(texts.vectors, self.weight, rows, texts.lengths, self.window_sizes)
         return F.relu(best + self.bias) * has_tokens

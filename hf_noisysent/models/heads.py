@@ -6,10 +6,14 @@ import torch
 from torch import Tensor, nn
 
 
+def without_adapter(model: Any) -> Any:
+    """The model inside a PEFT wrapper."""
+    return model.get_base_model() if hasattr(model, "get_base_model") else model
+
+
 def head_modules(model: Any) -> list[nn.Module]:
     """The layers outside the pretrained body, in order."""
-    if hasattr(model, "get_base_model"):  # a PEFT wrapper
-        model = model.get_base_model()
+    model = without_adapter(model)
     body = set(model.base_model.modules())
     return [layer for layer in model.modules() if layer not in body and layer is not model]
 

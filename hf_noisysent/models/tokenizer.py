@@ -13,6 +13,10 @@ CLITIC = r"n't\b|'(?:s|re|ve|ll|d|m)\b"
 UNSPACED_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 TOKEN = rf"{CLITIC}|\w+(?=n't\b)|[\w&&[^{UNSPACED_SCRIPTS}]]+|\S"
 
+# A saved setting: a text's ids are those of its space-separated words, with each clitic left on its word.
+WORD_BY_WORD = "reads_word_by_word"
+CLITIC_START = "[nN]?['`\u2018\u2019\u00b4]"
+
 
 def plain_quotes() -> list[normalizers.Normalizer]:
     return [
@@ -39,23 +43,29 @@ def frequent_words(texts: Sequence[str], min_count: int) -> list[str]:
 
 def build_word_tokenizer(words: Iterable[str]) -> PreTrainedTokenizerFast:
     """A tokenizer whose ids are 0 for padding, 1 for unknown words, then `words` in order."""
-    return wrap(word_splitter([PAD, UNKNOWN, *words]), PAD, UNKNOWN)
+    return wrap(word_splitter([PAD, UNKNOWN, *words]), PAD, UNKNOWN, word_by_word=True)
 
 
 def adapt_subword_tokenizer(source: PreTrainedTokenizerBase) -> PreTrainedTokenizerFast:
     """An encoder's tokenizer without its sentence markers, and with split clitics rejoined."""
     backend = Tokenizer.from_str(source.backend_tokenizer.to_str())
-    rejoin = normalizers.Replace(Regex(rf"(?i) (?={CLITIC})"), "")
-    own_steps = [backend.normalizer] if backend.normalizer else []
-    backend.normalizer = normalizers.Sequence([*plain_quotes(), rejoin, *own_steps])
-    backend.post_processor = None
-    return wrap(backend, source.pad_token or source.eos_token, source.unk_token)
+    steps = [*plain_quotes(), normalizers.Replace(Regex(rf"(?i) (?={CLITIC})"), "")]
+    steps += [backend.normalizer] if backend.normalizer else []
+    if isinstance(backend.pre_tokenizer, pre_tokenizers.ByteLevel):
+        # Such a vocabulary holds a word four times, by its case and the space before it. A CNN learns one.
+        steps += [normalizers.Lowercase(), normalizers.Replace(Regex(r"\s+"), " "), normalizers.Strip()]
+        backend.pre_tokenizer.add_prefix_space = True
+    backend.normalizer, backend.post_processor = normalizers.Sequence(steps), None
+    splits_at_spaces = isinstance(backend.pre_tokenizer, pre_tokenizers.ByteLevel | pre_tokenizers.BertPreTokenizer)
+    word_by_word = splits_at_spaces and not any(" " in token for token in source.get_added_vocab())
+    return wrap(backend, source.pad_token or source.eos_token, source.unk_token, word_by_word)
 
 
-def wrap(backend: Tokenizer, pad: str, unknown: str) -> PreTrainedTokenizerFast:
+def wrap(backend: Tokenizer, pad: str, unknown: str, word_by_word: bool) -> PreTrainedTokenizerFast:
     return PreTrainedTokenizerFast(
         tokenizer_object=backend,
         pad_token=pad,
         unk_token=unknown,
         model_input_names=["input_ids", "attention_mask"],
+        **{WORD_BY_WORD: word_by_word},
     )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..errors import InputError
 from ..methods import build_method, default_method
 from ..methods.base import Batch, Method, Scored, Stage
 from ..methods.losses import check_labels, distributions, smoothed_kl_loss
+from ..models.shortcuts import shortcuts
 from .arguments import NoisyLabelArguments, as_noisy_label_arguments
 from .batching import FILLER, StepSampler, TrainingRows, batch_loader, is_streamed, plain_padding_tokenizer
 from .checkpoints import InterruptCallback, checkpoint_to_resume
@@ -211,7 +213,8 @@ class NoisyLabelTrainer(StoringTrainer):
     def training_step(self, model: nn.Module, inputs: Any, num_items_in_batch: Any = None) -> Tensor:
         if not self.step_parts:
             self.plan_step()
-        return super().training_step(model, {**inputs, "part": next(self.waiting_parts)})
+        with nullcontext() if self.args.torch_compile else shortcuts(self.model):
+            return super().training_step(model, {**inputs, "part": next(self.waiting_parts)})
 
     def compute_loss(
         self, model: nn.Module, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None

@@ -15,12 +15,12 @@ from ..data.locating import Data
 from ..data.splits import text_keys
 from ..data.writing import beside_user_columns, check_output, replacing, write_table
 from ..errors import InputError
-from ..methods.noise_model import fit_noise_model, posterior, wrong_share
+from ..methods.noise_model import allowing_for_hard_texts, fit_noise_model, posterior, wrong_share
 from ..metrics.scores import Z_95, wilson_interval
 from ..models.building import ModelOptions
 from ..reports.audit_page import render_audit_page
 from ..settings import take_options
-from .held_out_scores import as_scores, group_numbers, held_out_scores
+from .held_out_scores import as_scores, held_out_scores, sources_of
 from .options import SourceOptions, public_name
 from .reading import raw_split, read_training_rows
 
@@ -35,8 +35,9 @@ class Audit:
     Attributes:
         table: row, text, label, suggested_label, score, flagged and the data's other columns, worst first.
         noise_rate: The estimated share of wrong labels.
-        noise_interval: Its 95% interval. It covers sampling error, not a misfit of the noise model.
-        matrix: The estimated chance that a text of the row's class has the column's label.
+        noise_interval: A 95% interval whose low end holds if errors fall on all texts alike, and whose
+            high end holds if they gather on hard ones.
+        matrix: The estimated chance that a clear text of the row's class has the column's label.
         conflicts: For each text that occurs with different labels, its row numbers.
         workers: For crowd data, each worker's answers and reliability.
     """
@@ -100,12 +101,15 @@ def audit_labels(
         else given_scores(probabilities, dataset)
     )
     targets, labels = torch.from_numpy(soft_labels(dataset)), label_ids(dataset)
-    groups = group_numbers(dataset)
+    sources = sources_of(dataset)
     twins = pd.factorize(text_keys(column_values(dataset, "text")))[0]
-    beliefs, matrix = class_beliefs(scores, targets, groups, twins)
+    even, matrix = class_beliefs(scores, targets, sources, twins)
+    # The model of inherited labels has counted the hard texts already.
+    beliefs = (allowing_for_hard_texts(even, targets) if sources is None else even).numpy()
 
     names = np.array(dataset.features["label"].names, dtype=object)
-    wrong = (1 - beliefs[np.arange(len(labels)), labels]).clip(0, 1)
+    wrong, evenly_wrong = (1 - np.stack([beliefs, even.numpy()])[:, np.arange(len(labels)), labels]).clip(0, 1)
+    rates = sorted([float(evenly_wrong.mean()), float(wrong.mean())])
     columns = {
         "row": source.other_columns.index.to_numpy(),
         "text": column_values(dataset, "text").to_numpy(),
@@ -121,7 +125,7 @@ def audit_labels(
         source=data,
         table=table.sort_values("score", ascending=False, kind="stable", ignore_index=True).round({"score": 8}),
         noise_rate=float(wrong.mean()),
-        noise_interval=noise_interval(float(wrong.mean()), scores, targets, groups, seed),
+        noise_interval=noise_interval(rates, scores, targets, sources, seed),
         matrix=pd.DataFrame(matrix.astype(float), names, names),
         conflicts=table["row"][is_contested].groupby(twins[is_contested]).agg(list).tolist(),
         workers=source.workers,
@@ -140,35 +144,34 @@ def given_scores(probabilities: Any, dataset: Dataset) -> torch.Tensor:
 
 
 def class_beliefs(
-    scores: torch.Tensor, targets: torch.Tensor, groups: torch.Tensor | None, twins: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+    scores: torch.Tensor, targets: torch.Tensor, sources: torch.Tensor | None, twins: np.ndarray
+) -> tuple[torch.Tensor, np.ndarray]:
     """Each row's class probabilities, and the noise matrix.
 
     Copies of a text have one class, so each hears the labels that the others were given. A
     label counts once however often it was copied.
     """
-    noise = fit_noise_model(scores, targets, groups)
+    noise = fit_noise_model(scores, targets, sources)
     given = np.zeros((twins.max() + 1, targets.shape[1]), np.float32)
     given[twins, targets.argmax(1)] = 1
     other_labels = torch.from_numpy(given[twins]).scatter_(1, targets.argmax(1, keepdim=True), 0)
     logits = noise.logits(scores) + other_labels @ noise.matrix.clamp(min=1e-9).log().T
-    return posterior(logits.double(), targets.double(), noise.matrix.double()).numpy(), noise.matrix.numpy()
+    return posterior(logits.double(), targets.double(), noise.matrix.double()), noise.matrix.numpy()
 
 
 def noise_interval(
-    rate: float, scores: torch.Tensor, targets: torch.Tensor, groups: torch.Tensor | None, seed: int
+    rates: list[float], scores: torch.Tensor, targets: torch.Tensor, sources: torch.Tensor | None, seed: int
 ) -> list[float]:
-    """The spread of the estimate over resampled rows, and never less than a plain count would have."""
-    random, rates = torch.Generator().manual_seed(seed), []
+    """The two rates, widened by their spread over resampled rows, and by no less than a plain count's."""
+    random, resampled = torch.Generator().manual_seed(seed), []
     size = min(len(scores), 50_000 // scores.shape[1])
     for _ in range(RESAMPLES):
         rows = torch.randint(len(scores), (size,), generator=random)
-        noise = fit_noise_model(
-            scores[rows],
-            targets[rows],
-            None if groups is None else groups[rows].unique(return_inverse=True)[1],
-        )
-        rates.append(wrong_share(noise, scores[rows], targets[rows]))
-    margin = Z_95 * float(np.std(rates, ddof=1))
-    low, high = wilson_interval(rate, len(scores))
-    return [max(min(rate - margin, low), 0.0), min(max(rate + margin, high), 1.0)]
+        own_sources = None if sources is None else sources[rows].unique(return_inverse=True)[1]
+        noise = fit_noise_model(scores[rows], targets[rows], own_sources)
+        resampled.append(wrong_share(noise, scores[rows], targets[rows]))
+    margin, (low, high) = Z_95 * float(np.std(resampled, ddof=1)), rates
+    return [
+        max(min(low - margin, wilson_interval(low, len(scores))[0]), 0.0),
+        min(max(high + margin, wilson_interval(high, len(scores))[1]), 1.0),
+    ]

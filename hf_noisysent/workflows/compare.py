@@ -181,7 +181,7 @@ def train_cell(job: Job, data: RunData, projection: bool, keeps_points: bool) ->
     }
     if projection:
         rows = stratified_subset(data.evaluation.get("test") or data.evaluation["validation"], PROJECTED_ROWS)
-        picture = project_features(classifier.features(column_values(rows, "text")), label_ids(rows))
+        picture = project_features(classifier.views(column_values(rows, "text"))[:, 0], label_ids(rows))
         result["projection"] = picture if keeps_points else {"separability": picture["separability"]}
     return result
 

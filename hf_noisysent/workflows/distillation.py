@@ -14,7 +14,7 @@ from ..data.labelled import column_values, make_dataset, texts_of
 from ..data.labels import label_key
 from ..data.splits import text_keys
 from ..errors import InputError
-from ..models.building import ModelOptions
+from ..models.building import CNN_MODELS, ModelOptions
 from ..models.classifier import TextClassifier
 from ..models.hub import explain_missing_model
 from .fitting import Job, build_trainer, trained_classifier
@@ -22,6 +22,8 @@ from .preparation import RunData
 from .reading import raw_split, reading_for
 
 logger = logging.getLogger(__name__)
+
+STUDENT_DROPOUT = 0.2
 
 
 def taught(job: Job, data: RunData) -> tuple[Job, RunData]:
@@ -42,7 +44,15 @@ def taught(job: Job, data: RunData) -> tuple[Job, RunData]:
     trusted = np.flatnonzero(trusted_mask(data.train))
     targets[trusted] = soft_labels(data.train)[trusted]
     train = make_dataset(texts, targets.argmax(1), data.label_names, soft_label=list(targets))
-    return replace(job, training={"method": "ce"} | job.training), replace(data, train=train)
+    return Job(job.data, student(job), {"method": "ce"} | job.training), replace(data, train=train)
+
+
+def student(job: Job) -> ModelOptions:
+    """A CNN borrows its teacher's word vectors and, with no wrong labels to resist, needs less dropout."""
+    if job.model.model not in CNN_MODELS:
+        return job.model
+    changes = {"dropout": STUDENT_DROPOUT} | (job.model.model_kwargs or {})
+    return replace(job.model, vectors=job.model.vectors or job.data.teacher, model_kwargs=changes)
 
 
 def unlabelled_texts(job: Job, data: RunData) -> pd.Series:

@@ -82,18 +82,21 @@ def cnn_defaults(rows: int) -> dict[str, Any]:
     }
 
 
-def encoder_defaults(rows: int) -> dict[str, Any]:
+def encoder_defaults(rows: int, config: Any) -> dict[str, Any]:
+    """Smaller encoders take larger steps."""
+    size = getattr(config, "hidden_size", 768) * getattr(config, "num_hidden_layers", 12)
     return {
-        "learning_rate": 3e-5,
+        "learning_rate": min(3e-5 * 768 * 12 / size, 1.2e-4),
         "per_device_train_batch_size": 32,
         "per_device_eval_batch_size": 32,
         "warmup_steps": 0.06,
-        "num_train_epochs": min(math.ceil(5000 / rows), 5),
+        "num_train_epochs": 1 if rows > 15_000 else min(max(math.ceil(5000 / rows), 2), 5),
     }
 
 
-def default_arguments(job: Job, data: RunData, is_cnn: bool) -> dict[str, Any]:
-    defaults = (cnn_defaults if is_cnn else encoder_defaults)(len(data.train))
+def default_arguments(job: Job, data: RunData, config: Any) -> dict[str, Any]:
+    is_cnn = config.model_type == "netab"
+    defaults = cnn_defaults(len(data.train)) if is_cnn else encoder_defaults(len(data.train), config)
     defaults |= {"save_total_limit": 1, "save_steps": 5000 if is_cnn else 200, "disable_tqdm": False}
     defaults |= {"logging_strategy": "steps" if "logging_steps" in job.training else "epoch"}
     return defaults | job.checkpoint_defaults()
@@ -117,7 +120,7 @@ def build_trainer(job: Job, data: RunData) -> NoisyLabelTrainer:
     try:
         trainer = NoisyLabelTrainer(
             model,
-            job.arguments(default_arguments(job, data, model.config.model_type == "netab")),
+            job.arguments(default_arguments(job, data, model.config)),
             train_dataset=tokenized(data.train, tokenizer),
             eval_dataset=validation and tokenized(validation.select_columns(["text", "label"]), tokenizer),
             processing_class=tokenizer,

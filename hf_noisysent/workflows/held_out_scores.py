@@ -14,17 +14,19 @@ from ..data.corrections import soft_labels
 from ..data.labelled import column_values, label_ids, take_rows
 from ..data.splits import assign_folds, duplicate_clusters
 from ..errors import InputError
-from ..methods.noise_model import labels_are_inherited
+from ..methods.noise_model import label_sources
 from ..methods.probing import FOLDS, fit_probe
 from ..models.building import CNN_MODELS, ModelOptions, build_model
 from ..models.classifier import TextClassifier
 from ..models.hardware import default_device
 from ..models.linear import fit_tfidf
+from ..models.views import view_count
 from .fitting import Job, build_trainer, trained_classifier
 from .options import DataOptions
 from .preparation import RunData
 
 TRAINED_FOLDS = 3
+ONE_EPOCH_ROWS = 2500
 Fold = tuple[np.ndarray, np.ndarray]  # masks of the rows to train on and to score
 
 
@@ -40,8 +42,9 @@ def make_folds(dataset: Dataset, count: int, seed: int) -> list[Fold]:
     return [(~np.isin(duplicates, duplicates[folds == fold]), folds == fold) for fold in np.unique(folds)]
 
 
-def group_numbers(dataset: Dataset) -> torch.Tensor | None:
-    return torch.tensor(pd.factorize(column_values(dataset, "group"))[0]) if "group" in dataset.features else None
+def sources_of(dataset: Dataset) -> torch.Tensor | None:
+    groups = torch.tensor(pd.factorize(column_values(dataset, "group"))[0]) if "group" in dataset.features else None
+    return label_sources(torch.tensor(label_ids(dataset)), groups)
 
 
 def as_scores(probabilities: np.ndarray) -> np.ndarray:
@@ -64,13 +67,11 @@ def held_out_scores(dataset: Dataset, model: ModelOptions, thorough: bool, seed:
 def probe_views(dataset: Dataset, options: ModelOptions, folds: list[Fold], seed: int) -> list[np.ndarray]:
     set_seed(seed)
     model, tokenizer = build_model(options, dataset.features["label"].names, [])
-    states = TextClassifier(model.to(default_device()), tokenizer).first_and_mean_states(column_values(dataset, "text"))
+    classifier = TextClassifier(model.to(default_device()), tokenizer)
+    views = torch.from_numpy(classifier.views(column_values(dataset, "text"), view_count(len(dataset))))
     masks = [(torch.from_numpy(train), torch.from_numpy(scored)) for train, scored in folds]
-    targets = torch.from_numpy(soft_labels(dataset))
-    is_inherited = labels_are_inherited(targets.argmax(1), group_numbers(dataset))
-    return [
-        fit_probe(view, targets, masks, is_inherited).held_out.numpy() for view in torch.from_numpy(states).unbind(1)
-    ]
+    targets, is_inherited = torch.from_numpy(soft_labels(dataset)), sources_of(dataset) is not None
+    return [fit_probe(view, targets, masks, is_inherited).held_out.numpy() for view in views.unbind(1)]
 
 
 def cross_predict(dataset: Dataset, folds: list[Fold], fit: Any) -> np.ndarray:
@@ -88,7 +89,9 @@ def fit_words(rows: Dataset) -> Any:
 
 def fit_model(rows: Dataset, model: ModelOptions, seed: int) -> Any:
     with tempfile.TemporaryDirectory() as scratch:
-        job = Job(DataOptions(), model, {"output_dir": scratch, "save_strategy": "no", "seed": seed})
-        trainer = build_trainer(job, RunData(rows, "fold"))
+        settings = {"output_dir": scratch, "save_strategy": "no", "seed": seed}
+        if model.model not in CNN_MODELS and len(rows) >= ONE_EPOCH_ROWS:
+            settings["num_train_epochs"] = 1
+        trainer = build_trainer(Job(DataOptions(), model, settings), RunData(rows, "fold"))
         trainer.train()
     return trained_classifier(trainer).probabilities

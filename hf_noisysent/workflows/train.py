@@ -47,7 +47,8 @@ def train(data: Data, output_dir: str | Path, *, overwrite_output_dir: bool = Fa
     check_output_dir(folder, overwrite_output_dir, resume)
     job = Job.from_options(options | {"output_dir": str(folder)})
     run = prepare_data(data, job.data, job.seed)
-    trainer = build_trainer(*taught(job, run))
+    job, lessons = taught(job, run)
+    trainer = build_trainer(job, lessons)
     announce(trainer, job, run)
     if not resume:
         remove_checkpoints(trainer)
@@ -123,8 +124,8 @@ def run_record(data: Data, job: Job, options: dict[str, Any], scores: dict[str, 
     record = RunRecord(public_name(data), command=shlex.join(words), scores=scores)
     if is_corpus(data) and (corpus := find_corpus(data)):
         record.licence, record.credit = corpus.licence, corpus.citation
-    if job.model.model in CNN_MODELS and "/" in job.model.vectors:
-        record.base_model = job.model.vectors
+    if job.model.model in CNN_MODELS and "/" in (vectors := public_name(job.model.vector_source)):
+        record.base_model = vectors
     return record
 
 

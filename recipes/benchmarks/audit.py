@@ -4,68 +4,36 @@ python recipes/benchmarks/audit.py CROWD_FOLDER PLOT.png
 """
 
 import sys
-import tempfile
 import time
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from cleanlab.filter import find_label_issues
+from accuracy import crowd_rows
 from cleanlab.rank import get_label_quality_scores
 from datasets import Dataset
 from matplotlib.figure import Figure
 from measuring import quieten, show
+from peers import MINILM, MPNET, cleanlab_flags, embeddings, fine_tuned_probabilities, frozen_probabilities
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
-from sklearn.preprocessing import normalize
 
-from hf_noisysent import TextClassifier, add_label_noise, audit_labels, load_corpus, load_labelled_file
-from hf_noisysent.data.labelled import label_ids, take_rows
-from hf_noisysent.models.building import DEFAULT_ENCODER, ModelOptions, build_model
-from hf_noisysent.workflows.fitting import Job, build_trainer, trained_classifier
-from hf_noisysent.workflows.preparation import RunData
+from hf_noisysent import add_label_noise, audit_labels, load_corpus, load_labelled_file
+from hf_noisysent.data.labelled import label_ids
+from hf_noisysent.models.building import DEFAULT_ENCODER
 
-MINILM, MPNET = "sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/all-mpnet-base-v2"
 Findings = tuple[np.ndarray, np.ndarray, str]  # scores, flags, and the estimated noise rate
 
 
-@cache
-def embeddings(model: str, texts: tuple[str, ...]) -> np.ndarray:
-    encoder = TextClassifier(*build_model(ModelOptions(model=model, prompt="none"), ["a", "b"], []))
-    return normalize(encoder.first_and_mean_states(texts)[:, 1])
+def cleanlab(model: str, rows: Dataset, workflow: Callable[..., np.ndarray] = frozen_probabilities) -> Findings:
+    probabilities = workflow(model, rows)
+    return 1 - get_label_quality_scores(label_ids(rows), probabilities), cleanlab_flags(rows, probabilities), ""
 
 
-def cleanlab_findings(labels: np.ndarray, probabilities: np.ndarray) -> Findings:
-    flags = find_label_issues(labels, probabilities, n_jobs=1)
-    return 1 - get_label_quality_scores(labels, probabilities), flags, ""
-
-
-def cleanlab_frozen(model: str, rows: Dataset) -> Findings:
-    features, labels = embeddings(model, tuple(rows["text"])), label_ids(rows)
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    probabilities = cross_val_predict(
-        LogisticRegression(max_iter=400), features, labels, cv=folds, method="predict_proba"
-    )
-    return cleanlab_findings(labels, probabilities)
-
-
-def cleanlab_fine_tuned(model: str, rows: Dataset) -> Findings:
-    labels, probabilities = label_ids(rows), np.zeros((len(rows), rows.features["label"].num_classes))
-    for train, scored in StratifiedKFold(5, shuffle=True, random_state=0).split(labels, labels):
-        with tempfile.TemporaryDirectory() as folder:
-            settings = {"model": model, "prompt": "none", "method": "ce", "num_train_epochs": 1, "learning_rate": 1e-4}
-            job = Job.from_options(settings | {"output_dir": folder, "save_strategy": "no", "disable_tqdm": True})
-            trainer = build_trainer(job, RunData(take_rows(rows, train), "fold"))
-            trainer.train()
-        probabilities[scored] = trained_classifier(trainer).probabilities(rows[scored]["text"])
-    return cleanlab_findings(labels, probabilities)
-
-
-def ours(model: str, rows: Dataset) -> Findings:
-    audit = audit_labels(rows, model=model)
+def ours(model: str, rows: Dataset, thorough: bool = False) -> Findings:
+    audit = audit_labels(rows, model=model, thorough=thorough)
     table = audit.table.sort_values("row")
     estimate = "{:.3f} ({:.3f} to {:.3f})".format(audit.noise_rate, *audit.noise_interval)
     return table["score"].to_numpy(), table["flagged"].to_numpy(), estimate
@@ -89,13 +57,13 @@ def measure(
 
 
 def side_by_side(*models: str) -> dict[str, Callable[[Dataset], Findings]]:
-    finders = {"cleanlab": cleanlab_frozen, "ours": ours}
+    finders = {"cleanlab": cleanlab, "ours": ours}
     return {f"{name}, {Path(model).name}": partial(find, model) for model in models for name, find in finders.items()}
 
 
 def plot_corrections(rows: Dataset, truth: np.ndarray, scores: np.ndarray, test: Dataset, path: str) -> None:
     """Logistic regression on frozen MiniLM, which had no part in the ranking."""
-    features, test_features = (embeddings(MINILM, tuple(split["text"])) for split in (rows, test))
+    features, test_features = (embeddings(MINILM, split) for split in (rows, test))
 
     def accuracy(corrected: np.ndarray) -> float:
         labels = label_ids(rows)
@@ -131,9 +99,11 @@ def kfs_with_truth() -> tuple[Dataset, np.ndarray]:
 if __name__ == "__main__":
     quieten()
     folder, plot = Path(sys.argv[1]), sys.argv[2]
-    crowd, texts = load_labelled_file(folder / "train.csv"), pd.read_csv(folder / "train.csv")[["item", "text"]]
-    gold = load_labelled_file(texts.merge(pd.read_csv(folder / "train_gold.csv")))
-    tuned = {"cleanlab, 5-fold fine-tuned MiniLM": partial(cleanlab_fine_tuned, MINILM)}
+    crowd, gold = crowd_rows(folder, is_gold=False), crowd_rows(folder, is_gold=True)
+    tuned = {
+        "cleanlab, 5-fold fine-tuned MiniLM": partial(cleanlab, MINILM, workflow=fine_tuned_probabilities),
+        "ours, thorough, MiniLM": partial(ours, MINILM, thorough=True),
+    }
     systems = tuned | side_by_side(MINILM, MPNET, DEFAULT_ENCODER)
     ranking = measure("crowd", crowd, label_ids(crowd) != label_ids(gold), systems)
     measure("crowd with gold labels", gold, np.zeros(len(gold), bool), side_by_side(MINILM, DEFAULT_ENCODER))

@@ -1,0 +1,67 @@
+"""Cheaper ways for a stock encoder to reach the same logits and gradients on a processor."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+from torch import Tensor, nn
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.masking_utils import eager_mask
+
+from .convolution import fast_dropout
+from .heads import without_adapter
+
+ATTENTION = "noisysent"
+BERT_LIKE = ("encoder.layer", "attention.output")
+# A model's layers, and the part of a layer after which its tokens no longer see each other.
+AFTER_ATTENTION = dict.fromkeys(("bert", "camembert", "roberta", "xlm-roberta"), BERT_LIKE) | {
+    "distilbert": ("transformer.layer", "sa_layer_norm"),
+    "mpnet": ("encoder.layer", "attention.LayerNorm"),
+}
+
+
+def plain_attention(
+    _: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    scaling: float,
+    dropout: float,
+    **__: Any,
+) -> tuple[Tensor, Tensor]:
+    """On short texts, the fused kernel's backward pass is ten times as slow as these products."""
+    scores = (query * scaling) @ key.mT
+    weights = (scores if mask is None else scores + mask).softmax(-1).to(value.dtype)
+    weights = fast_dropout(weights, dropout)
+    return (weights @ value).transpose(1, 2), weights
+
+
+AttentionInterface.register(ATTENTION, plain_attention)
+AttentionMaskInterface.register(ATTENTION, eager_mask)
+
+
+def can_take_shortcuts(model: Any) -> bool:
+    config = model.config
+    is_stock = type(model).__module__.startswith("transformers.")
+    is_usual = not (config.output_hidden_states or config.chunk_size_feed_forward)
+    return is_stock and is_usual and config.model_type in AFTER_ATTENTION and model.device.type == "cpu"
+
+
+@contextmanager
+def shortcuts(model: Any) -> Iterator[None]:
+    """Inside, the last layer finishes only the token that the head reads, and attention and dropout cost less."""
+    model = without_adapter(model)
+    with ExitStack() as undo:
+        if can_take_shortcuts(model):
+            layers, part = AFTER_ATTENTION[model.config.model_type]
+            last = model.base_model.get_submodule(layers)[-1].get_submodule(part)
+            undo.enter_context(last.register_forward_pre_hook(lambda _, states: tuple(s[:, :1] for s in states)))
+            undo.callback(setattr, model.config, "_attn_implementation", model.config._attn_implementation)
+            model.config._attn_implementation = ATTENTION
+            for layer in model.base_model.modules() if model.training else ():
+                if type(layer) is nn.Dropout and layer.training:
+                    vars(layer)["forward"] = partial(fast_dropout, probability=layer.p)
+                    undo.callback(vars(layer).pop, "forward")
+        yield

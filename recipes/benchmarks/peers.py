@@ -1,0 +1,56 @@
+"""What a user could run instead of this project, for the benchmarks to call."""
+
+import tempfile
+from typing import Any
+
+import numpy as np
+from cleanlab.filter import find_label_issues
+from datasets import Dataset
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.preprocessing import normalize
+
+from hf_noisysent import TextClassifier
+from hf_noisysent.data.labelled import label_ids, take_rows
+from hf_noisysent.models.building import ModelOptions, build_model
+from hf_noisysent.workflows.fitting import Job, build_trainer, trained_classifier
+from hf_noisysent.workflows.preparation import RunData
+
+MINILM, MPNET = "sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/all-mpnet-base-v2"
+PLAIN = {"method": "ce", "prompt": "none"}
+FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
+
+
+def fitted(rows: Dataset, held_out: Dataset | None = None, **settings: Any) -> TextClassifier:
+    """With `held_out` rows, the best on them of six checkpoints."""
+    stopping = {"load_best_model_at_end": True, "eval_strategy": "steps", "eval_steps": 1 / 6, "save_only_model": True}
+    with tempfile.TemporaryDirectory() as folder:
+        settings |= {"output_dir": folder, "disable_tqdm": True} | (stopping if held_out else {"save_strategy": "no"})
+        data = RunData(rows, "benchmark", {"validation": held_out} if held_out else {})
+        trainer = build_trainer(Job.from_options(settings), data)
+        trainer.train()
+    return trained_classifier(trainer)
+
+
+def embeddings(model: str, rows: Dataset) -> np.ndarray:
+    """The last layer's mean, at unit length, as sentence-transformers gives it."""
+    encoder = TextClassifier(*build_model(ModelOptions(model=model, prompt="none"), ["a", "b"], []))
+    return normalize(encoder.views(rows["text"], 2)[:, 1])
+
+
+def frozen_probabilities(model: str, rows: Dataset) -> np.ndarray:
+    """cleanlab's text workflow: frozen embeddings and logistic regression on five folds."""
+    classifier = LogisticRegression(max_iter=400)
+    return cross_val_predict(classifier, embeddings(model, rows), label_ids(rows), cv=FOLDS, method="predict_proba")
+
+
+def fine_tuned_probabilities(model: str, rows: Dataset) -> np.ndarray:
+    probabilities = np.zeros((len(rows), rows.features["label"].num_classes))
+    for train, scored in FOLDS.split(probabilities, label_ids(rows)):
+        classifier = fitted(take_rows(rows, train), model=model, num_train_epochs=1, **PLAIN)
+        probabilities[scored] = classifier.probabilities(rows[scored]["text"])
+    return probabilities
+
+
+def cleanlab_flags(rows: Dataset, probabilities: np.ndarray) -> np.ndarray:
+    return find_label_issues(label_ids(rows), probabilities, n_jobs=1)
