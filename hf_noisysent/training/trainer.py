@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
+import accelerate.optimizer
 import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, SequentialSampler
@@ -27,6 +28,10 @@ from .storage import StoringTrainer
 from .survey import Survey
 
 MAX_DEFAULT_WARMUP_EPOCHS = 5
+
+# accelerate searches the import path twice in every optimizer step, which is a twentieth of a CNN's time.
+if hasattr(accelerate.optimizer, "is_lomo_available"):
+    accelerate.optimizer.is_lomo_available = cache(accelerate.optimizer.is_lomo_available)
 
 
 class Learner(nn.Module):

@@ -1,37 +1,65 @@
-"""Timing and memory, each measurement in a fresh process."""
+"""Timing and memory, and the texts to time with."""
 
 import multiprocessing
-import resource
+import re
+import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from pathlib import Path
 from typing import Any
 
+import torch
 import transformers
 
-from hf_noisysent.models.hardware import describe_hardware
+from hf_noisysent import load_corpus
+from hf_noisysent.models.hardware import default_device, describe_hardware, has_fast_bf16
 from hf_noisysent.reports.markdown import markdown_table
 
+SCRATCH = tempfile.TemporaryDirectory()
+QUIET = {"output_dir": SCRATCH.name, "save_strategy": "no", "disable_tqdm": True}
 
-def seconds(work: Callable[[], Any], repeats: int = 1) -> float:
+
+def seconds(work: Callable[..., Any], *arguments: Any, repeats: int = 1, **named: Any) -> float:
     """The best of `repeats` runs."""
     times = []
     for _ in range(repeats):
         start = time.perf_counter()
-        work()
+        work(*arguments, **named)
+        if torch.accelerator.is_available():
+            torch.accelerator.synchronize()
         times.append(time.perf_counter() - start)
     return min(times)
 
 
 def with_peak_memory(job: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
     quieten()
-    return job(*arguments), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    result = job(*arguments)
+    # Linux's own count: getrusage would include the parent's peak.
+    return result, int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e9
 
 
 def isolated(job: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    """The job's result, and its process's peak memory in GB."""
+    """The job's result from a fresh process, and that process's peak memory in GB."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(with_peak_memory, job, *arguments).result()
+
+
+@cache
+def peak_throughput(bf16: bool) -> float:
+    """Operations a second in a large matrix product."""
+    dtype = torch.bfloat16 if bf16 and has_fast_bf16(default_device()) else torch.float32
+    matrix = torch.randn(2048, 2048, dtype=dtype, device=default_device())
+    return 2 * 2048**3 / seconds(torch.mm, matrix, matrix, repeats=8)
+
+
+@cache
+def sample_texts(kind: str) -> list[str]:
+    """Tweets, or whole film reviews."""
+    if kind == "tweets":
+        return list(load_corpus("tse")["train"]["text"])
+    return load_corpus("movie-noisy")["train"].to_pandas().groupby("group")["text"].agg(" ".join).tolist()
 
 
 def quieten() -> None:

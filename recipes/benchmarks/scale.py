@@ -1,42 +1,34 @@
-"""Time and memory on 1.6 million tweets and on a tenth of them. Run it on an idle machine.
+"""The commands on files of up to 1.6 million tweets: whole runs, less the imports."""
 
-python recipes/benchmarks/scale.py
-"""
-
-import tempfile
 from pathlib import Path
 
 import numpy as np
-from measuring import isolated, seconds, show
+from measuring import SCRATCH, isolated, seconds, show
 
-from hf_noisysent import load_corpus, load_labelled_file
-from hf_noisysent.data.labelled import column_values
-from hf_noisysent.models.vectors import DEFAULT_VECTORS, load_vectors
-from hf_noisysent.workflows.fitting import tokenized
+from hf_noisysent import load_corpus
+from hf_noisysent.cli import main
 
 
 def write_tweets(path: Path, rows: int) -> None:
-    """Repeats the tweets at hand where there are fewer."""
+    """Repeats the tweets at hand where there are fewer, with a number that makes each one new."""
     tweets = load_corpus("sent140")["train"].to_pandas().sample(frac=1, random_state=0)
-    tweets.iloc[np.arange(rows) % len(tweets)].to_csv(path, index=False)
+    tweets = tweets.iloc[np.arange(rows) % len(tweets)]
+    tweets.assign(text=tweets["text"] + [f" {row}" for row in range(rows)]).to_csv(path, index=False)
 
 
-def load_and_tokenise(path: Path, vectors: str) -> float:
-    def work() -> None:
-        rows = load_labelled_file(path)
-        tokenizer = load_vectors(vectors, column_values(rows, "text").array).tokenizer
-        tokenizer.model_max_length = 1024
-        tokenized(rows, tokenizer)
+def command_time(*words: object) -> float:
+    def run() -> None:
+        assert main([str(word) for word in words]) == 0
 
-    return seconds(work)
+    return seconds(run)
 
 
-if __name__ == "__main__":
-    table = []
-    with tempfile.TemporaryDirectory() as folder:
-        for size in (160_000, 1_600_000):
-            isolated(write_tweets, Path(folder, "tweets.csv"), size)
-            for name, vectors in (("words", "random"), ("word pieces (default)", DEFAULT_VECTORS)):
-                time, memory = isolated(load_and_tokenise, Path(folder, "tweets.csv"), vectors)
-                table.append([f"{size:,}", name, f"{time:.1f}", f"{memory:.2f}"])
-    show("Loading a CSV file of tweets and tokenising it", ["rows", "tokenizer", "seconds", "peak GB"], table)
+def large_files() -> None:
+    table, data, model = [], Path(SCRATCH.name, "tweets.csv"), Path(SCRATCH.name, "model")
+    training = ["--model", "netab", "--num-train-epochs", 1, "--output-dir", model, "--overwrite-output-dir"]
+    for size in (100, 20_000, 160_000, 1_600_000):
+        isolated(write_tweets, data, size)
+        train = isolated(command_time, "train", data, *training, "--disable-tqdm")
+        predict = isolated(command_time, "predict", model, data, "--output", data.with_name("predictions.csv"))
+        table.append([f"{size:,}", *(f"{time:.1f} s, {memory:.2f} GB" for time, memory in (train, predict))])
+    show("NetAb on a CSV file of tweets", ["rows", "train, one epoch", "predict"], table)

@@ -1,0 +1,86 @@
+"""An encoder's fine-tuning beside the stock `Trainer`, and its prediction beside `pipeline`."""
+
+from typing import Any
+
+import torch
+from measuring import QUIET, isolated, peak_throughput, sample_texts, seconds, show
+from peers import MINILM, fitted
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainingArguments, pipeline
+
+from hf_noisysent import TextClassifier, load_corpus
+from hf_noisysent.data.labelled import label_ids
+from hf_noisysent.workflows.fitting import Job, build_trainer, trained_classifier
+from hf_noisysent.workflows.preparation import RunData
+
+ROWS = 3000
+TUNED = {"bf16": True, "train_sampling_strategy": "group_by_length"}
+STOCK = {
+    "stock Trainer as it comes": {},
+    "stock, bf16, length grouping": TUNED,
+    "the same with our batch size and learning rate": TUNED
+    | {"per_device_train_batch_size": 32, "learning_rate": 1.2e-4},
+}
+OURS = {"ours, ce": {"method": "ce"}, "ours, ce, no bf16": {"method": "ce", "bf16": False}, "ours, probe": {}}
+SIZES = (("tweets", 100), ("tweets", 2000), ("reviews", 100))
+
+
+class FullPrecision(TextClassifier):
+    uses_bf16 = False
+
+
+def operations(classifier: TextClassifier, texts: list[str]) -> float:
+    """In one plain forward pass without padding: two for each weight and token."""
+    return 2.0 * classifier.model.num_parameters(exclude_embeddings=True) * classifier.tokenize(texts).lengths.sum()
+
+
+def stock_trainer(rows: Any, arguments: dict[str, Any]) -> Trainer:
+    torch.manual_seed(0)
+    tokenizer, model = AutoTokenizer.from_pretrained(MINILM), AutoModelForSequenceClassification.from_pretrained(MINILM)
+    args = TrainingArguments(num_train_epochs=1, use_cpu=not torch.cuda.is_available(), **QUIET | arguments)
+    rows = rows.map(lambda batch: tokenizer(batch["text"]), batched=True)
+    return Trainer(model, args, train_dataset=rows, processing_class=tokenizer)
+
+
+def fine_tune(system: str) -> tuple[float, float, float]:
+    """Seconds for one epoch, the validation accuracy, and the share of the peak throughput."""
+    corpus = load_corpus("rtr", subset=ROWS)
+    if system in OURS:
+        job = Job.from_options({"model": MINILM, "num_train_epochs": 1} | QUIET | OURS[system])
+        trainer = build_trainer(job, RunData(corpus["train"], "rtr"))
+    else:
+        trainer = stock_trainer(corpus["train"], STOCK[system])
+    time, classifier = seconds(trainer.train), trained_classifier(trainer)
+    accuracy = (
+        classifier.probabilities(corpus["validation"]["text"]).argmax(1) == label_ids(corpus["validation"])
+    ).mean()
+    return (
+        time,
+        accuracy,
+        3 * operations(classifier, corpus["train"]["text"]) / time / peak_throughput(trainer.args.bf16),
+    )
+
+
+def fine_tuning() -> None:
+    results = {name: isolated(fine_tune, name)[0] for name in OURS | STOCK}
+    rows = [
+        [name, f"{time:.1f}", f"{time / results['ours, ce'][0]:.1f}x", f"{accuracy:.3f}", f"{share:.0%}"]
+        for name, (time, accuracy, share) in results.items()
+    ]
+    header = ["system", "seconds", "time over ours", "validation accuracy", "share of peak"]
+    show(f"One epoch of MiniLM on {ROWS:,} rows of rtr", header, rows)
+
+
+def encoder_prediction() -> None:
+    """With a trained head, since close calls are run twice."""
+    ours = fitted(load_corpus("tse", subset=1000)["train"], model=MINILM, method_kwargs={"fine_tune": False})
+    classify = pipeline("text-classification", ours.model, tokenizer=ours.tokenizer, truncation=True)
+    rows = []
+    for kind, size in SIZES:
+        texts, repeats = sample_texts(kind)[:size], 1 if size > 100 or kind == "reviews" else 3
+        stock, batch = min((seconds(classify, texts, batch_size=n, repeats=repeats), n) for n in (1, 8, 32))
+        fast, exact = (seconds(c.predict, texts, repeats=2) for c in (ours, FullPrecision(ours.model, ours.tokenizer)))
+        share = operations(ours, texts) / fast / peak_throughput(ours.uses_bf16)
+        speeds = [f"{size / time:,.0f} ({stock / time:.1f}x)" for time in (fast, exact)]
+        rows.append([f"{size:,} {kind}", f"{size / stock:,.0f} (batch {batch})", *speeds, f"{share:.0%}"])
+    show("MiniLM, rows a second", ["texts", "pipeline at its best", "ours", "ours, no bf16", "share of peak"], rows)
+    print(f"Peak: {peak_throughput(True) / 1e9:.0f} GFLOP/s, and {peak_throughput(False) / 1e9:.0f} in fp32.")
