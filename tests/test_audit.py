@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.special import expit, softmax
 from sklearn.linear_model import Ridge
 
 from hf_noisysent import InputError, add_label_noise, audit_labels, load_labelled_file
 from hf_noisysent.data.tables import read_table
-from hf_noisysent.methods.probing import ridge_path
+from hf_noisysent.methods.noise_model import allowing_for_hard_texts
+from hf_noisysent.methods.ridge import ridge_path
 from hf_noisysent.workflows.held_out_scores import make_folds
 from hf_noisysent.workflows.options import DataOptions
 from hf_noisysent.workflows.preparation import prepare_data
@@ -36,8 +38,43 @@ def test_the_noise_is_recovered_from_given_probabilities(matrix):
     np.testing.assert_allclose(audit.matrix, matrix, atol=0.03)
     is_wrong = audit.table["label"] != audit.table["original_label"]
     assert audit.noise_interval[0] <= is_wrong.mean() <= audit.noise_interval[1] or audit.noise_rate < 0.005
-    assert audit.table["flagged"].mean() <= is_wrong.mean() + 0.002
+    assert audit.table["flagged"].mean() <= 1.2 * is_wrong.mean() + 0.002
     assert is_wrong[:100].mean() > 0.95 or not is_wrong.any()
+
+
+def audit_of(labels, probabilities):
+    frame = pd.DataFrame({"text": np.arange(len(labels)).astype(str), "label": labels})
+    return audit_labels(frame, probabilities=probabilities)
+
+
+def test_errors_that_gather_on_hard_texts_are_counted():
+    random = np.random.default_rng(0)
+    chance = expit(random.normal(0, 3.5, 5000))
+    truth, doubt = random.random(5000) < chance, 4 * chance * (1 - chance)
+    is_wrong = random.random(5000) < 0.08 + 0.27 * doubt
+    audit = audit_of((truth ^ is_wrong).astype(int), np.stack([1 - chance, chance], 1))
+    assert audit.noise_rate == pytest.approx(is_wrong.mean(), abs=0.04)
+    assert audit.noise_interval[0] < 0.1 < is_wrong.mean() < audit.noise_interval[1]
+
+
+def test_allowing_for_hard_texts_keeps_the_ranking_and_the_suggestions():
+    torch.manual_seed(0)
+    targets = torch.eye(4)[torch.randint(4, (300,))].double()
+    before = (torch.randn(300, 4) + 4 * targets).softmax(1)
+    after = allowing_for_hard_texts(before, targets)
+    assert torch.equal(*((beliefs * targets).sum(1).argsort() for beliefs in (before, after)))
+    assert torch.equal(*((beliefs - targets).argmax(1) for beliefs in (before, after)))
+    assert ((after * targets).sum(1) < (before * targets).sum(1)).all()
+
+
+def test_a_middle_class_is_not_taken_for_noise():
+    """Least squares gives the middle of three ordered classes scores that hardly ever win."""
+    random = np.random.default_rng(0)
+    labels = random.integers(3, size=3000)
+    place = labels - 1 + random.normal(0, 0.35, 3000)
+    middle = 0.2 * ((labels == 1) + random.normal(0, 0.5, 3000))
+    audit = audit_of(labels, softmax(np.stack([-place, middle, place], 1), axis=1))
+    assert audit.table["flagged"].mean() < 0.01
 
 
 def test_no_row_is_scored_by_a_model_that_saw_its_group_or_text():

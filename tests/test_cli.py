@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from huggingface_hub import ModelCard
 from test_method_contract import launch_two_ranks
-from transformers import pipeline
+from transformers import AutoModel, pipeline
 
 from hf_noisysent import TextClassifier, train
 
@@ -153,3 +153,11 @@ def test_a_teacher_replaces_labels_and_labels_more_texts(trained, tmp_path):
     test = toy_frame(50, seed=9)
     assert TextClassifier.load(str(tmp_path)).predict(test["text"]) == list(test["label"])
     assert re.search(r"3[89]\d rows", (tmp_path / "README.md").read_text())
+
+
+def test_a_student_borrows_its_teachers_vectors_and_its_card_names_no_folder(encoder, tmp_path):
+    train(toy_frame(100), tmp_path, model="netab", teacher=encoder, max_steps=2)
+    student, teacher = TextClassifier.load(str(tmp_path)), AutoModel.from_pretrained(encoder)
+    tables = [model.get_input_embeddings().weight.detach() for model in (student.model, teacher)]
+    assert np.corrcoef(*((table - table.mean(0)).flatten() for table in tables))[0, 1] > 0.999
+    assert encoder not in (tmp_path / "README.md").read_text()

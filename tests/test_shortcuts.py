@@ -1,5 +1,7 @@
 """Each fast path against the plain one."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +11,7 @@ from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTok
 
 from hf_noisysent import NetAbConfig, NetAbForSequenceClassification, TextClassifier
 from hf_noisysent.models.batches import MIN_TEXTS_BY_WORDS, tokenize
+from hf_noisysent.models.building import ModelOptions, build_model
 from hf_noisysent.models.shortcuts import AFTER_ATTENTION, can_take_shortcuts, shortcuts
 from hf_noisysent.models.tokenizer import WORD_BY_WORD, adapt_subword_tokenizer, build_word_tokenizer
 from hf_noisysent.models.views import read_views
@@ -114,3 +117,43 @@ def test_folded_filters_give_the_models_probabilities(cnn_tokenizer):
         inputs = cnn_tokenizer([*texts, "good"], padding=True, return_tensors="pt")
         expected = model(**inputs).logits.softmax(1).detach()[:-1]
         np.testing.assert_allclose(classifier.probabilities(texts), expected, atol=1e-6)
+
+
+def test_folded_filters_follow_the_weights_and_survive_inference_mode(cnn_tokenizer):
+    model = NetAbForSequenceClassification(NetAbConfig(vocab_size=len(cnn_tokenizer), embedding_size=8))
+    classifier = TextClassifier(model, cnn_tokenizer)
+    with torch.inference_mode():
+        classifier.predict(["good"])
+    classifier.predict(["do n't"])
+    model.netab.encoder.reset_parameters()
+    np.testing.assert_equal(*(c.probabilities(["good"]) for c in (classifier, TextClassifier(model, cnn_tokenizer))))
+
+
+def test_left_truncation_does_not_depend_on_the_number_of_texts():
+    tokenizer = build_word_tokenizer("abcd")
+    tokenizer.truncation_side = "left"
+    assert tokenize(tokenizer, ["a b c d"] * MIN_TEXTS_BY_WORDS, 2)[0].as_py() == [4, 5]
+
+
+def test_a_vocabularys_runs_of_spaces_do_not_split_words():
+    source = RobertaTokenizer().train_new_from_iterator(["a good film"] * 9, 300, show_progress=False)
+    source.add_tokens(["  "])
+    assert adapt_subword_tokenizer(source).tokenize("Good film") == source.tokenize(" good film")
+
+
+def test_threads_can_share_a_classifier(encoder):
+    classifier = TextClassifier(*build_model(ModelOptions(model=encoder), ["a", "b"], []))
+    texts = [list(toy_frame(size)["text"]) for size in range(2, 60)]
+    with ThreadPoolExecutor(4) as pool:
+        np.testing.assert_equal(
+            list(pool.map(classifier.probabilities, texts)), [*map(classifier.probabilities, texts)]
+        )
+
+
+def test_views_pass_through_an_adapters_virtual_tokens():
+    from peft import PromptTuningConfig, get_peft_model
+
+    model = get_peft_model(small_encoder("bert"), PromptTuningConfig(task_type="SEQ_CLS", num_virtual_tokens=3)).eval()
+    inputs = padded_inputs()
+    first = read_views(model, inputs, 6)[:, 0].double()
+    torch.testing.assert_close(model.base_model.classifier(first), model(**inputs).logits, atol=1e-5, rtol=0)

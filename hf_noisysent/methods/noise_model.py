@@ -59,7 +59,7 @@ def allowing_for_hard_texts(beliefs: Tensor, targets: Tensor) -> Tensor:
 
 
 def fit_flips(scores: Tensor, targets: Tensor, flips: bool = True) -> NoiseModel:
-    """Maximum likelihood, from scores of shape (rows, classes, views).
+    """The likeliest model under the priors above, from scores of shape (rows, classes, views).
 
     Where the scores are extreme the class is certain, so labels that disagree there are flips.
     Without `flips`, this only calibrates the scores.

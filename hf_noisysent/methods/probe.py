@@ -12,7 +12,7 @@ from ..models.heads import head_modules, linear_layers
 from ..models.views import read_views, view_count
 from .base import Batch, Classifier, Method, Scored, Stage, TrainingSet, predict
 from .noise_model import MIN_GROUPS, NoiseModel, fit_noise_model, label_sources, posterior, wrong_share
-from .probing import FOLDS, Probe, fit_probe
+from .ridge import FOLDS, Probe, fit_probe
 
 logger = logging.getLogger(__name__)
 
@@ -28,9 +28,9 @@ DOUBT_SHARE = 0.15
 class ProbeGuided(Method):
     """Starts the head from a ridge probe, which wrong labels barely move, and then fine-tunes.
 
-    The probe's held-out scores show how labels flip. Each row is then trained towards its
+    The held-out scores of probes on several layers show how labels flip. Each row is then trained towards its
     likely class, given its label, the probe and the model so far. With clean labels that is
-    the label itself, so this becomes plain fine-tuning from a good start.
+    the label itself, softened a little by the probe.
 
     Args:
         fine_tune: Whether to go on after the probe. By default it does, unless the labels are
@@ -62,7 +62,7 @@ class ProbeGuided(Method):
         head = linear_layers(model)[-1]
         can_set_head = head.bias is not None and head.weight.requires_grad
         self.is_finished = can_set_head and (sources is not None if self.fine_tune is None else not self.fine_tune)
-        views = data.read(partial(read_views, model, count=1 if self.is_finished else view_count(len(targets)))).cpu()
+        views = data.read(partial(read_views, model, count=1 if self.is_finished else view_count(*targets.shape))).cpu()
         if groups is None or groups.max() + 1 < MIN_GROUPS:
             groups = torch.arange(len(targets))
         folds = [(groups % FOLDS != fold, groups % FOLDS == fold) for fold in range(FOLDS)]

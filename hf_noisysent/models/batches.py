@@ -21,8 +21,9 @@ CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 1536, 32_768
 def tokenize(tokenizer: Any, texts: Iterable[str], max_length: int) -> pa.ChunkedArray:
     """Each text's token ids."""
     texts, chunks = iter(texts), []
+    can_split = tokenizer.init_kwargs.get(WORD_BY_WORD) and tokenizer.truncation_side == "right"
     while chunk := list(islice(texts, TOKENIZER_CHUNK)):
-        by_words = len(chunk) >= MIN_TEXTS_BY_WORDS and tokenizer.init_kwargs.get(WORD_BY_WORD)
+        by_words = can_split and len(chunk) >= MIN_TEXTS_BY_WORDS
         chunks.append((encode_by_words if by_words else encode)(tokenizer, chunk, max_length))
     return pa.chunked_array(chunks, pa.list_(pa.int32()))
 

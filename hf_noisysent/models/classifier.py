@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from threading import Lock
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -22,11 +24,13 @@ from .views import read_views
 
 # Where the runner-up is this near the winner, bfloat16's rounding could swap them.
 CLOSE_CALL = 0.85
+# A pass changes settings of the model and tokenizer while it runs, so threads take turns.
+LOCKS: WeakKeyDictionary[Any, Lock] = WeakKeyDictionary()
 
 
 @dataclass
 class TextClassifier:
-    """A finished model with its tokenizer. Texts are batched by length, and results keep their order."""
+    """A model with its tokenizer. Texts are batched by length, and results keep their order."""
 
     model: Any
     tokenizer: Any
@@ -47,16 +51,19 @@ class TextClassifier:
         return [self.model.config.id2label[label] for label in range(self.model.config.num_labels)]
 
     def probabilities(self, texts: Iterable[str]) -> np.ndarray:
+        with LOCKS.setdefault(self.model, Lock()):
+            return self.probabilities_of(self.tokenize(texts))
+
+    def probabilities_of(self, tokens: TokenTable) -> np.ndarray:
         def read(inputs: dict[str, torch.Tensor]) -> torch.Tensor:
             with shortcuts(self.model):
                 logits = self.folded.logits(inputs) if self.folded else self.model(**inputs).logits
             return logits.float().softmax(1)
 
-        tokens = self.tokenize(texts)
         if len(tokens) == 0:
             return np.zeros((0, self.model.config.num_labels), np.float32)
         if self.folded:
-            self.folded.learn(torch.from_numpy(tokens.values["input_ids"]).to(self.model.device, torch.long))
+            self.folded.fold(torch.from_numpy(tokens.values["input_ids"]).to(self.model.device, torch.long))
         result = self.run(read, tokens)
         if self.uses_bf16:
             runner_up, best = np.sort(result, axis=1)[:, -2:].T
@@ -70,7 +77,8 @@ class TextClassifier:
 
     def views(self, texts: Iterable[str], count: int = 1) -> np.ndarray:
         """(texts, views, width): what the last layer is given, then summaries of an encoder's layers."""
-        return self.run(partial(read_views, self.model, count=count), self.tokenize(texts))
+        with LOCKS.setdefault(self.model, Lock()):
+            return self.run(partial(read_views, self.model, count=count), self.tokenize(texts))
 
     @cached_property
     def folded(self) -> FoldedCNN | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
 from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 PAD, UNKNOWN = "[PAD]", "[UNK]"
@@ -55,6 +55,8 @@ def adapt_subword_tokenizer(source: PreTrainedTokenizerBase) -> PreTrainedTokeni
         # Such a vocabulary holds a word four times, by its case and the space before it. A CNN learns one.
         steps += [normalizers.Lowercase(), normalizers.Replace(Regex(r"\s+"), " "), normalizers.Strip()]
         backend.pre_tokenizer.add_prefix_space = True
+        # Tokens for runs of spaces would be tidied to nothing, which matches everywhere.
+        backend.add_tokens([AddedToken(run, normalized=False) for run in source.get_added_vocab() if run.isspace()])
     backend.normalizer, backend.post_processor = normalizers.Sequence(steps), None
     splits_at_spaces = isinstance(backend.pre_tokenizer, pre_tokenizers.ByteLevel | pre_tokenizers.BertPreTokenizer)
     word_by_word = splits_at_spaces and not any(" " in token for token in source.get_added_vocab())

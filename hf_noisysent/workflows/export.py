@@ -73,7 +73,7 @@ def export_onnx(model: str | Path, output: str | Path) -> None:
         )
     assert program is not None
     backend = tokenizer.backend_tokenizer
-    backend.enable_truncation(readable_tokens(network, tokenizer))
+    backend.enable_truncation(readable_tokens(network, tokenizer), direction=tokenizer.truncation_side)
     backend.enable_padding(pad_id=tokenizer.pad_token_id, pad_token=tokenizer.pad_token)
     program.model.metadata_props.update(labels=json.dumps(classifier.label_names), tokenizer=backend.to_str())
     for node in program.model.graph.all_nodes():

@@ -15,7 +15,7 @@ from ..data.labelled import column_values, label_ids, take_rows
 from ..data.splits import assign_folds, duplicate_clusters
 from ..errors import InputError
 from ..methods.noise_model import label_sources
-from ..methods.probing import FOLDS, fit_probe
+from ..methods.ridge import FOLDS, fit_probe
 from ..models.building import CNN_MODELS, ModelOptions, build_model
 from ..models.classifier import TextClassifier
 from ..models.hardware import default_device
@@ -68,9 +68,9 @@ def probe_views(dataset: Dataset, options: ModelOptions, folds: list[Fold], seed
     set_seed(seed)
     model, tokenizer = build_model(options, dataset.features["label"].names, [])
     classifier = TextClassifier(model.to(default_device()), tokenizer)
-    views = torch.from_numpy(classifier.views(column_values(dataset, "text"), view_count(len(dataset))))
-    masks = [(torch.from_numpy(train), torch.from_numpy(scored)) for train, scored in folds]
     targets, is_inherited = torch.from_numpy(soft_labels(dataset)), sources_of(dataset) is not None
+    views = torch.from_numpy(classifier.views(column_values(dataset, "text"), view_count(*targets.shape)))
+    masks = [(torch.from_numpy(train), torch.from_numpy(scored)) for train, scored in folds]
     return [fit_probe(view, targets, masks, is_inherited).held_out.numpy() for view in views.unbind(1)]
 
 

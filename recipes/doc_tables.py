@@ -1,13 +1,15 @@
-"""Rewrites the tables in the docs that set the papers' figures beside ours, from docs/results/*/results.json.
+"""Rewrites the tables of results in the docs, and the README's plot, from docs/results/.
 
-python recipes/paper_tables.py
+python recipes/doc_tables.py
 """
 
 import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from hf_noisysent.reports.comparison import runs_table, spread
 from hf_noisysent.reports.markdown import markdown_table
@@ -15,6 +17,7 @@ from hf_noisysent.reports.markdown import markdown_table
 DOCS = Path(__file__).parent.parent / "docs"
 DOMAINS = ["movie", "laptop", "restaurant"]
 CORPORA = ["tfns", "kfs", "tse", "as", "fp", "csa", "rtr", "sent140"]
+LABELS = {"clean": "clean", "real": "one worker's", "0.2": "20% flipped", "0.4": "40% flipped"}
 LEVELS = ["0", "LS1", "LS2", "LS3", "LS4"]
 # Accuracy, in the order of DOMAINS.
 NETAB_PAPER = {
@@ -82,7 +85,52 @@ def smoothing_table() -> str:
     return markdown_table(["", *CORPORA], rows)
 
 
+def study(name: str) -> pd.DataFrame:
+    """The runs of one study of recipes/benchmarks/accuracy.py."""
+    every = pd.read_json(DOCS / "results" / "accuracy.jsonl", lines=True, dtype={"labels": str})
+    return every[every["study"] == name]
+
+
+def peers_table(name: str) -> str:
+    scores, rows = study(name).groupby(["data", "labels", "system"])["accuracy"].agg(list), []
+    errors = study(name).query("system == 'ours'").groupby(["data", "labels"])["calibration_error"].mean()
+    for data, labels in sorted(errors.index, key=lambda case: (case[0], case[1] != "clean", case[1])):
+        own, clean = scores[data, labels], np.mean(scores[data, "clean", "plain"])
+        gain, cost = np.mean(own["ours"]) - np.mean(own["plain"]), clean - np.mean(own["plain"])
+        cells = [spread(own[system]) if system in own else "" for system in ("plain", "cleanlab", "ours")]
+        recovered = "" if labels == "clean" else f"{gain / cost:.0%}"
+        rows.append([data, LABELS[labels], *cells, recovered, f"{errors[data, labels]:.3f}"])
+    return markdown_table(["data", "labels", "plain", "cleanlab", "ours", "recovered", "our calibration error"], rows)
+
+
+def ablation_table() -> str:
+    scores = study("ablation").groupby(["system", "data"])["accuracy"].mean()
+    systems = ("plain", "cleanlab", "probe without the prompt", "ours")
+    rows = [[system, *(f"{scores[system, f'{domain}-noisy']:.3f}" for domain in DOMAINS)] for system in systems]
+    return markdown_table(["system", *DOMAINS], rows)
+
+
+def plot_peers() -> None:
+    figure = Figure(figsize=(9, 3), layout="constrained")
+    for panel, (data, own) in zip(figure.subplots(1, 3), study("minilm").groupby("data"), strict=True):
+        order = [labels for labels in LABELS if labels in set(own["labels"])]
+        for system in ("ours", "plain", "cleanlab"):
+            scores = own[own["system"] == system].groupby("labels")["accuracy"].agg(["mean", "min", "max"])
+            mean, low, high = scores.reindex(order).to_numpy().T
+            panel.plot([LABELS[labels] for labels in order], mean, "o-", label=system)
+            panel.fill_between(range(len(order)), low, high, alpha=0.15)
+        panel.set_title(data)
+        panel.spines[["top", "right"]].set_visible(False)
+    figure.axes[0].set_ylabel("test accuracy (band: 3 seeds)")
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
+    figure.savefig(DOCS / "images" / "peers.png", dpi=90)
+
+
 TABLES = {
+    "peers-minilm": lambda: peers_table("minilm"),
+    "peers-roberta": lambda: peers_table("roberta"),
+    "ablation": ablation_table,
+    "distilled": lambda: by_domain("distilled", {}),
     "netab": lambda: by_domain("netab_table2", NETAB_PAPER),
     "smoothing": smoothing_table,
     "default-cnn": lambda: by_domain("default_cnn", {}),
@@ -97,5 +145,6 @@ def filled(page: str) -> str:
 
 
 if __name__ == "__main__":
+    plot_peers()
     for path in DOCS.glob("*.md"):
         path.write_text(filled(path.read_text("utf-8")), "utf-8")
