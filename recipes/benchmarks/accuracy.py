@@ -27,7 +27,6 @@ from hf_noisysent.metrics.scores import score_predictions
 from hf_noisysent.models.building import DEFAULT_ENCODER
 from hf_noisysent.workflows.compare import start_worker
 
-MAX_TEST_ROWS = 2400
 # Plain training gets half an epoch more, for the time that the probe's pass takes.
 PEER = PLAIN | {"num_train_epochs": 2.5}
 SYSTEMS: dict[str, dict[str, Any]] = {
@@ -43,18 +42,18 @@ class Study(NamedTuple):
     cases: list[tuple[str, str]]  # the data, and its labels: "clean", "real" or a share to flip
     systems: list[str]
     rows: int
+    test_rows: int
     seeds: int
     settings: dict[str, Any]
 
 
 FLIPS = [("crowd", "real"), ("crowd", "clean"), *product(("rtr", "tfns"), ("0.2", "0.4", "clean"))]
-CONFIRMED = [("crowd", "real"), ("crowd", "clean"), ("tfns", "0.4"), ("tfns", "clean")]
 REVIEWS = [(f"{domain}-noisy", "real") for domain in ("movie", "laptop", "restaurant")]
 RIVALS = ["ours", "plain", "cleanlab"]
 STUDIES = {
-    "minilm": Study(FLIPS, RIVALS, 3000, 3, {"model": MINILM}),
-    "roberta": Study(CONFIRMED, RIVALS, 2000, 1, {"model": DEFAULT_ENCODER, "trained_layers": 6}),
-    "ablation": Study(REVIEWS, list(SYSTEMS), 2000, 1, {"model": DEFAULT_ENCODER, "trained_layers": 6}),
+    "minilm": Study(FLIPS, RIVALS, 3000, 2400, 3, {"model": MINILM}),
+    "roberta": Study(FLIPS, RIVALS, 2000, 1200, 1, {"model": DEFAULT_ENCODER, "trained_layers": 6}),
+    "ablation": Study(REVIEWS, list(SYSTEMS), 1500, 1200, 1, {"model": DEFAULT_ENCODER, "trained_layers": 6}),
 }
 
 
@@ -70,7 +69,7 @@ def load_case(data: str, labels: str, size: int, seed: int, crowd: Path) -> tupl
     if data == "crowd":
         rows = crowd_rows(crowd, labels == "clean")
         chosen = np.sort(np.random.default_rng(seed).permutation(len(rows))[:size])
-        return take_rows(rows, chosen), stratified_subset(load_labelled_file(crowd / "test.csv"), MAX_TEST_ROWS)
+        return take_rows(rows, chosen), load_labelled_file(crowd / "test.csv")
     corpus = load_corpus(data)
     if labels == "real":  # whole reviews
         groups = np.array(corpus["train"]["group"])
@@ -82,7 +81,7 @@ def load_case(data: str, labels: str, size: int, seed: int, crowd: Path) -> tupl
 
 def run(crowd: Path, study: str, data: str, labels: str, system: str, seed: int) -> dict[str, Any]:
     rows, test = load_case(data, labels, STUDIES[study].rows, seed, crowd)
-    rows, held_out = hold_out(rows, 0.1)
+    (rows, held_out), test = hold_out(rows, 0.1), stratified_subset(test, STUDIES[study].test_rows)
     settings, start = STUDIES[study].settings | SYSTEMS[system], time.perf_counter()
     if system == "cleanlab":
         rows = take_rows(rows, np.flatnonzero(~cleanlab_flags(rows, frozen_probabilities(settings["model"], rows))))
