@@ -157,3 +157,11 @@ def test_views_pass_through_an_adapters_virtual_tokens():
     inputs = padded_inputs()
     first = read_views(model, inputs, 6)[:, 0].double()
     torch.testing.assert_close(model.base_model.classifier(first), model(**inputs).logits, atol=1e-5, rtol=0)
+
+
+def test_long_texts_are_read_alike():
+    model, mask = small_encoder("bert"), torch.arange(150) < torch.tensor([150, 20])[:, None]
+    inputs = {"input_ids": torch.randint(3, 30, mask.shape), "attention_mask": mask.long()}
+    with torch.no_grad(), shortcuts(model):
+        fast = model(**inputs).logits
+    torch.testing.assert_close(fast, model(**inputs).logits)

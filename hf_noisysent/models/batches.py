@@ -1,7 +1,7 @@
 """Token ids in flat arrays, from which a padded batch is cut without a Python loop."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -29,18 +29,20 @@ def tokenize(tokenizer: Any, texts: Iterable[str], max_length: int) -> pa.Chunke
 
 
 def encode(tokenizer: Any, texts: list[str], max_length: int) -> pa.ListArray:
-    if tokenizer.is_fast:
-        # Going to the Rust tokenizer directly skips offsets and masks.
-        backend = tokenizer.backend_tokenizer
-        backend.no_padding()
-        backend.enable_truncation(max_length, direction=tokenizer.truncation_side)
-        try:
-            ids = [encoding.ids for encoding in backend.encode_batch_fast(texts)]
-        finally:
-            backend.no_truncation()
-    else:
-        ids = tokenizer(texts, truncation=True, max_length=max_length)["input_ids"]
-    return pa.array(ids, pa.list_(pa.int32()))
+    if not tokenizer.is_fast:
+        return pa.array(tokenizer(texts, truncation=True, max_length=max_length)["input_ids"], pa.list_(pa.int32()))
+    # Going to the Rust tokenizer directly skips offsets and masks.
+    backend = tokenizer.backend_tokenizer
+    backend.no_padding()
+    backend.enable_truncation(max_length, direction=tokenizer.truncation_side)
+    try:
+        encodings = backend.encode_batch_fast(texts)
+    finally:
+        backend.no_truncation()
+    # One list of ids at a time: many live lists would set off the garbage collector.
+    offsets = np.cumsum([0, *map(len, encodings)], dtype=np.int32)
+    ids = chain.from_iterable(encoding.ids for encoding in encodings)
+    return pa.ListArray.from_arrays(offsets, np.fromiter(ids, np.int32, offsets[-1]))
 
 
 def encode_by_words(tokenizer: Any, texts: list[str], max_length: int) -> pa.ListArray:

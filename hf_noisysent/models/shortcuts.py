@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
+from torch.nn import functional as F
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import eager_mask
 
@@ -13,6 +14,7 @@ from .convolution import fast_dropout
 from .heads import without_adapter
 
 ATTENTION = "noisysent"
+LONG_TEXT = 100  # tokens
 BERT_LIKE = ("encoder.layer", "attention.output")
 # A model's layers, and the part of a layer after which its tokens no longer see each other.
 AFTER_ATTENTION = dict.fromkeys(("bert", "camembert", "roberta", "xlm-roberta"), BERT_LIKE) | {
@@ -30,12 +32,13 @@ def plain_attention(
     scaling: float,
     dropout: float,
     **__: Any,
-) -> tuple[Tensor, Tensor]:
-    """On short texts, the fused kernel's backward pass is ten times as slow as these products."""
+) -> tuple[Tensor, None]:
+    """Plain products beat the fused kernel, by ten times in the backward pass, except in reading long texts."""
+    if query.shape[2] > LONG_TEXT and not (dropout or query.requires_grad):
+        return F.scaled_dot_product_attention(query, key, value, mask, scale=scaling).transpose(1, 2), None
     scores = (query * scaling) @ key.mT
     weights = (scores if mask is None else scores + mask).softmax(-1).to(value.dtype)
-    weights = fast_dropout(weights, dropout)
-    return (weights @ value).transpose(1, 2), weights
+    return (fast_dropout(weights, dropout) @ value).transpose(1, 2), None
 
 
 AttentionInterface.register(ATTENTION, plain_attention)
@@ -45,7 +48,7 @@ AttentionMaskInterface.register(ATTENTION, eager_mask)
 def can_take_shortcuts(model: Any) -> bool:
     config = model.config
     is_stock = type(model).__module__.startswith("transformers.")
-    is_usual = not (config.output_hidden_states or config.chunk_size_feed_forward)
+    is_usual = not (config.output_hidden_states or config.output_attentions or config.chunk_size_feed_forward)
     return is_stock and is_usual and config.model_type in AFTER_ATTENTION and model.device.type == "cpu"
 
 

@@ -23,7 +23,8 @@ def runs_table(results: dict[str, Any]) -> pd.DataFrame:
     rows = []
     for run in results["runs"]:
         split = "test" if "test" in run["scores"] else "validation"
-        rows.append(run | run["scores"][split] | {"split": split})
+        own_settings = results["systems"].get(run["system"], {})
+        rows.append(run | run["scores"][split] | {"split": split, "is_taught": "teacher" in own_settings})
     runs = pd.DataFrame(rows)
     networks = runs[["curve" in run for run in rows]]
     varied = [key for key in SYSTEM if networks[key].nunique() > 1] or ["system"]
@@ -46,7 +47,7 @@ def spread(values: Any) -> str:
 
 
 def gain_over_plain(system: pd.DataFrame, peers: pd.DataFrame) -> list[str]:
-    plain = peers[(peers["method"] == "ce") & (peers["smoothing"] == "0")]
+    plain = peers[(peers["method"] == "ce") & (peers["smoothing"] == "0") & ~peers["is_taught"]]
     plain = plain.sort_values("system", key=lambda names: names != "ce", kind="stable")
     same_model = plain[plain["model"] == system["model"].iloc[0]]
     plain = same_model if len(same_model) else plain

@@ -7,7 +7,6 @@ Each run adds a line to the results, and a second start skips those that are the
 
 import json
 import sys
-import time
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from itertools import product
 from multiprocessing import get_context
@@ -82,14 +81,13 @@ def load_case(data: str, labels: str, size: int, seed: int, crowd: Path) -> tupl
 def run(crowd: Path, study: str, data: str, labels: str, system: str, seed: int) -> dict[str, Any]:
     rows, test = load_case(data, labels, STUDIES[study].rows, seed, crowd)
     (rows, held_out), test = hold_out(rows, 0.1), stratified_subset(test, STUDIES[study].test_rows)
-    settings, start = STUDIES[study].settings | SYSTEMS[system], time.perf_counter()
+    settings = STUDIES[study].settings | SYSTEMS[system]
     if system == "cleanlab":
         rows = take_rows(rows, np.flatnonzero(~cleanlab_flags(rows, frozen_probabilities(settings["model"], rows))))
     classifier = fitted(rows, held_out if system in STOPS_EARLY else None, seed=seed, **settings)
-    seconds = round(time.perf_counter() - start)
     scores = score_predictions(classifier.probabilities(test["text"]), label_ids(test), classifier.label_names)
     kept = {name: round(scores[name], 4) for name in ("accuracy", "macro_f1", "calibration_error")}
-    return {"study": study, "data": data, "labels": labels, "system": system, "seed": seed, **kept, "seconds": seconds}
+    return {"study": study, "data": data, "labels": labels, "system": system, "seed": seed, **kept}
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ def fit_fasttext(rows: Dataset) -> Labeller:
 
 
 def netab_prediction() -> None:
-    """Trained on restaurant reviews. The direct network is not trained, and reads only 40 tokens of a text."""
+    """Trained on restaurant reviews. The direct network is not trained."""
     corpus = load_corpus("restaurant-noisy")
     train, test = corpus["train"], corpus["test"]
     netab, words = fitted(train, model="netab"), fit_tfidf(list(train["text"]), label_ids(train), 2)

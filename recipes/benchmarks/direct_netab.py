@@ -31,9 +31,10 @@ class DirectNetAb(nn.Module):
         self.mixing = nn.Parameter(torch.randn(2, 32, 2))
         self.optimizer = torch.optim.Adam(self.parameters(), fused=True)
 
-    def encode(self, texts: list[str]) -> Tensor:
-        rows = [[self.ids.get(word, 1) for word in text.lower().split()[:TOKENS]] for text in texts]
-        return torch.tensor([row + [0] * (TOKENS - len(row)) for row in rows])
+    def encode(self, texts: list[str], limit: int = TOKENS) -> Tensor:
+        rows = [[self.ids.get(word, 1) for word in text.lower().split()[:limit]] for text in texts]
+        width = max(TOKENS, *map(len, rows))
+        return torch.tensor([row + [0] * (width - len(row)) for row in rows])
 
     def vectors(self, ids: Tensor) -> Tensor:
         return F.dropout(self.embedding(ids), 0.5, self.training).transpose(1, 2)
@@ -60,7 +61,9 @@ class DirectNetAb(nn.Module):
 
     @torch.no_grad()
     def predict(self, texts: list[str]) -> Tensor:
+        """Long texts are read as far as ours reads them, in batches of similar length."""
         self.eval()
-        return torch.cat(
-            [self(self.encode(texts[start : start + 256])).argmax(1) for start in range(0, len(texts), 256)]
-        )
+        order, labels = torch.tensor([len(text) for text in texts]).argsort(), torch.zeros(len(texts), dtype=torch.long)
+        for rows in order.split(64):
+            labels[rows] = self(self.encode([texts[row] for row in rows.tolist()], 1024)).argmax(1)
+        return labels

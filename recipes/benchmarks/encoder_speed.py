@@ -5,7 +5,14 @@ from typing import Any
 import torch
 from measuring import QUIET, isolated, peak_throughput, sample_texts, seconds, show
 from peers import MINILM, fitted
-from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainingArguments, pipeline
+from transformers import (
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    PrinterCallback,
+    Trainer,
+    TrainingArguments,
+    pipeline,
+)
 
 from hf_noisysent import TextClassifier, load_corpus
 from hf_noisysent.data.labelled import label_ids
@@ -49,6 +56,7 @@ def fine_tune(system: str) -> tuple[float, float, float]:
         trainer = build_trainer(job, RunData(corpus["train"], "rtr"))
     else:
         trainer = stock_trainer(corpus["train"], STOCK[system])
+    trainer.pop_callback(PrinterCallback)
     time, classifier = seconds(trainer.train), trained_classifier(trainer)
     accuracy = (
         classifier.probabilities(corpus["validation"]["text"]).argmax(1) == label_ids(corpus["validation"])
