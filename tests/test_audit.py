@@ -98,9 +98,9 @@ def planted(tmp_path):
     return tmp_path / "rows.csv"
 
 
-@pytest.mark.parametrize("flags", [[], ["--thorough"], ["--model", "netab", "--vectors", "random"]])
+@pytest.mark.parametrize("flags", [[], ["--thorough"], ["--second-model"], ["--model", "netab", "--vectors", "random"]])
 def test_planted_errors_come_first(cli, planted, encoder, tmp_path, flags):
-    before = planted.read_bytes()
+    before, flags = planted.read_bytes(), [*flags, encoder] if flags == ["--second-model"] else flags
     summary = json.loads(cli("audit", planted, "--output", tmp_path / "audit.csv", "--model", encoder, *flags)[0])
     table = read_table(tmp_path / "audit.csv")
     assert list(table) == ["row", "text", "label", "suggested_label", "score", "flagged", "note", "input_score"]

@@ -83,6 +83,7 @@ def audit(arguments: Sequence[str]) -> None:
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
     parser.add_argument("--output", metavar="FILE", type=Path, required=True, help=OUTPUT_HELP)
     parser.add_argument("--report", metavar="FILE.html", type=Path, help="A page on which to review the rows.")
+    parser.add_argument("--second-model", metavar="ENCODER", help="Another encoder to score the rows as well.")
     parser.add_argument("--thorough", action="store_true", help="Also fine-tune on three folds. Much slower.")
     parser.add_argument("--seed", type=int, help="Seeds the folds.")
     for kind in (SourceOptions, ModelOptions):

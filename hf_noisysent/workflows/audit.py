@@ -74,7 +74,13 @@ class Audit:
 
 
 def audit_labels(
-    data: Data, *, probabilities: Any = None, thorough: bool = False, seed: int = 0, **options: Any
+    data: Data,
+    *,
+    probabilities: Any = None,
+    second_model: str | None = None,
+    thorough: bool = False,
+    seed: int = 0,
+    **options: Any,
 ) -> Audit:
     """Find the labels that are probably wrong. The data is not changed.
 
@@ -82,7 +88,8 @@ def audit_labels(
         data: A corpus name, or anything that `load_labelled_file` reads.
         probabilities: Your own held-out class probabilities, a row for each labelled row and a
             column for each class in `load_labelled_file`'s order. No model is then run.
-        thorough: Also fine-tune the model on three folds. It takes about ten times as long.
+        second_model: Another encoder, whose probes join in.
+        thorough: Also fine-tune the model on three folds. It takes about six times as long.
         seed: Seeds the folds.
         options: Any flag of `noisysent audit`, with underscores, such as `model`.
     """
@@ -96,7 +103,7 @@ def audit_labels(
             f"An audit takes at most {MAX_AUDIT_ROWS:,} rows, not {len(dataset):,}. Audit the data in parts."
         )
     scores = (
-        held_out_scores(dataset, model, thorough, seed)
+        held_out_scores(dataset, model, second_model, thorough, seed)
         if probabilities is None
         else given_scores(probabilities, dataset)
     )

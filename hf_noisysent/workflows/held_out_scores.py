@@ -52,10 +52,20 @@ def as_scores(probabilities: np.ndarray) -> np.ndarray:
     return logs - logs.mean(1, keepdims=True)
 
 
-def held_out_scores(dataset: Dataset, model: ModelOptions, thorough: bool, seed: int) -> torch.Tensor:
+def held_out_scores(
+    dataset: Dataset, model: ModelOptions, second_model: str | None, thorough: bool, seed: int
+) -> torch.Tensor:
     """Shape (rows, classes, views). Each view is one kind of model; the noise model weighs them."""
     folds, is_cnn = make_folds(dataset, FOLDS, seed), model.model in CNN_MODELS
-    views = [] if is_cnn else probe_views(dataset, model, folds, seed)
+    encoders = [] if is_cnn else [model]
+    if second_model is not None:
+        encoders.append(ModelOptions(model=second_model, max_tokens=model.max_tokens))
+        if encoders[-1].model in CNN_MODELS:
+            raise InputError(f"--second-model takes an encoder, not {second_model}.")
+    set_seed(seed)
+    # Both load before either reads, so that a wrong name is refused at once.
+    loaded = [build_model(options, dataset.features["label"].names, []) for options in encoders]
+    views = [view for encoder in loaded for view in probe_views(dataset, *encoder, folds)]
     views.append(cross_predict(dataset, folds, fit_words))
     if thorough or is_cnn:
         views.append(
@@ -64,9 +74,7 @@ def held_out_scores(dataset: Dataset, model: ModelOptions, thorough: bool, seed:
     return torch.tensor(np.stack(views, axis=2), dtype=torch.float32)
 
 
-def probe_views(dataset: Dataset, options: ModelOptions, folds: list[Fold], seed: int) -> list[np.ndarray]:
-    set_seed(seed)
-    model, tokenizer = build_model(options, dataset.features["label"].names, [])
+def probe_views(dataset: Dataset, model: Any, tokenizer: Any, folds: list[Fold]) -> list[np.ndarray]:
     classifier = TextClassifier(model.to(default_device()), tokenizer)
     targets, is_inherited = torch.from_numpy(soft_labels(dataset)), sources_of(dataset) is not None
     views = torch.from_numpy(classifier.views(column_values(dataset, "text"), view_count(*targets.shape)))

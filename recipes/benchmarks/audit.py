@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,8 +33,8 @@ def cleanlab(model: str, rows: Dataset, workflow: Callable[..., np.ndarray] = fr
     return 1 - get_label_quality_scores(label_ids(rows), probabilities), cleanlab_flags(rows, probabilities), ""
 
 
-def ours(model: str, rows: Dataset, thorough: bool = False) -> Findings:
-    audit = audit_labels(rows, model=model, thorough=thorough)
+def ours(model: str, rows: Dataset, **options: Any) -> Findings:
+    audit = audit_labels(rows, model=model, **options)
     table = audit.table.sort_values("row")
     estimate = "{:.3f} ({:.3f} to {:.3f})".format(audit.noise_rate, *audit.noise_interval)
     return table["score"].to_numpy(), table["flagged"].to_numpy(), estimate
@@ -103,6 +104,7 @@ if __name__ == "__main__":
     tuned = {
         "cleanlab, 5-fold fine-tuned MiniLM": partial(cleanlab, MINILM, workflow=fine_tuned_probabilities),
         "ours, thorough, MiniLM": partial(ours, MINILM, thorough=True),
+        "ours, RoBERTa and mpnet": partial(ours, DEFAULT_ENCODER, second_model=MPNET),
     }
     systems = tuned | side_by_side(MINILM, MPNET, DEFAULT_ENCODER)
     ranking = measure("crowd", crowd, label_ids(crowd) != label_ids(gold), systems)
