@@ -91,21 +91,28 @@ def study(name: str) -> pd.DataFrame:
     return every[every["study"] == name]
 
 
+def share_recovered(scores: pd.Series, clean: float) -> str:
+    gain, cost = np.mean(scores["ours"]) - np.mean(scores["plain"]), clean - np.mean(scores["plain"])
+    return "none" if gain <= 0 else "all" if gain >= cost else f"{gain / cost:.0%}"
+
+
 def peers_table(name: str) -> str:
     scores, rows = study(name).groupby(["data", "labels", "system"])["accuracy"].agg(list), []
     errors = study(name).query("system == 'ours'").groupby(["data", "labels"])["calibration_error"].mean()
-    for data, labels in sorted(errors.index, key=lambda case: (case[0], case[1] != "clean", case[1])):
-        own, clean = scores[data, labels], np.mean(scores[data, "clean", "plain"])
-        gain, cost = np.mean(own["ours"]) - np.mean(own["plain"]), clean - np.mean(own["plain"])
+    for data, labels in sorted(
+        {case[:2] for case in scores.index}, key=lambda case: (case[0], case[1] != "clean", case[1])
+    ):
+        own = scores[data, labels]
         cells = [spread(own[system]) if system in own else "" for system in ("plain", "cleanlab", "ours")]
-        recovered = "" if labels == "clean" else f"{gain / cost:.0%}"
-        rows.append([data, LABELS[labels], *cells, recovered, f"{errors[data, labels]:.3f}"])
+        recovered = "" if labels == "clean" else share_recovered(own, np.mean(scores[data, "clean", "plain"]))
+        error = f"{errors[data, labels]:.3f}" if "ours" in own else ""
+        rows.append([data, LABELS[labels], *cells, recovered, error])
     return markdown_table(["data", "labels", "plain", "cleanlab", "ours", "recovered", "our calibration error"], rows)
 
 
 def ablation_table() -> str:
     scores = study("ablation").groupby(["system", "data"])["accuracy"].mean()
-    systems = ("plain", "cleanlab", "probe without the prompt", "ours")
+    systems = ("plain", "probe without the prompt", "ours")
     rows = [[system, *(f"{scores[system, f'{domain}-noisy']:.3f}" for domain in DOMAINS)] for system in systems]
     return markdown_table(["system", *DOMAINS], rows)
 

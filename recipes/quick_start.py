@@ -1,4 +1,4 @@
-"""Trains NetAb on the sample's star-rated reviews, and classifies a few new sentences."""
+"""Trains the default model on the sample's star-rated reviews, and classifies a few new sentences."""
 
 import tempfile
 
@@ -14,7 +14,7 @@ SENTENCES = [
 
 transformers.logging.set_verbosity_error()
 with tempfile.TemporaryDirectory() as folder:
-    scores = ns.train("sample", folder, model="netab", logging_strategy="no")["test"]
+    scores = ns.train("sample", folder, logging_strategy="no")["test"]
     classifier = ns.TextClassifier.load(folder)
     print(f"Accuracy on {scores['rows']} clean sentences: {scores['accuracy']:.2f}")
     for sentence, label in zip(SENTENCES, classifier.predict(SENTENCES), strict=True):

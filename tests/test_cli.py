@@ -9,11 +9,13 @@ import pandas as pd
 import pytest
 from huggingface_hub import ModelCard
 from test_method_contract import launch_two_ranks
-from transformers import AutoModel, pipeline
+from transformers import AutoModel, BertConfig, BertModel, BertTokenizer, pipeline
 
-from hf_noisysent import TextClassifier, train
+from hf_noisysent import TextClassifier, load_labelled_file, train
+from hf_noisysent.workflows.fitting import Job, build_trainer
+from hf_noisysent.workflows.preparation import RunData
 
-from toys import toy_frame
+from toys import bert_config, tiny_tokenizer, toy_frame
 
 CNN = ["--model", "netab", "--vectors", "random"]
 
@@ -161,3 +163,17 @@ def test_a_student_borrows_its_teachers_vectors_and_its_card_names_no_folder(enc
     tables = [model.get_input_embeddings().weight.detach() for model in (student.model, teacher)]
     assert np.corrcoef(*((table - table.mean(0)).flatten() for table in tables))[0, 1] > 0.999
     assert encoder not in (tmp_path / "README.md").read_text()
+
+
+def test_long_texts_take_the_same_steps_in_smaller_passes(tmp_path):
+    config = BertConfig.from_dict(bert_config().to_dict() | {"max_position_embeddings": 256})
+    BertModel(config).save_pretrained(tmp_path)
+    BertTokenizer(vocab=tiny_tokenizer().get_vocab()).save_pretrained(tmp_path)
+
+    def passes(repeats, **settings):
+        rows = load_labelled_file(toy_frame(8).assign(text=lambda frame: (frame["text"] + " ") * repeats))
+        job = Job.from_options({"model": tmp_path, "output_dir": str(tmp_path), "use_cpu": True} | settings)
+        args = build_trainer(job, RunData(rows, "toy")).args
+        return args.per_device_train_batch_size, args.gradient_accumulation_steps
+
+    assert [passes(1), passes(50), passes(50, per_device_train_batch_size=16)] == [(32, 1), (8, 4), (16, 1)]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import datasets
 import transformers
+from tqdm.contrib.logging import logging_redirect_tqdm
 
 from ..errors import InputError
 from .commands import COMMANDS
@@ -22,7 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             summaries = "\n".join(f"  {name:10}{command.__doc__}" for name, command in COMMANDS.items())
             print(f"usage: noisysent COMMAND [--help] ...\n\n{summaries}")
         elif name in COMMANDS:
-            COMMANDS[name](rest)
+            with logging_redirect_tqdm([logging.getLogger("hf_noisysent")]):
+                COMMANDS[name](rest)
         else:
             raise InputError(f"There is no command {name!r}. The commands are {', '.join(COMMANDS)}.")
     except BrokenPipeError:  # the reader, such as `head`, has had enough

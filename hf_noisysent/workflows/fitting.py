@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 from datasets import Dataset
 from scipy.special import softmax
 from transformers import EvalPrediction, set_seed
@@ -15,6 +16,7 @@ from ..metrics.scores import score_predictions
 from ..models.batches import tokenize
 from ..models.building import CNN_MODELS, ModelOptions, build_model
 from ..models.classifier import TextClassifier
+from ..models.hardware import default_device
 from ..settings import take_options
 from ..training.arguments import NoisyLabelArguments
 from ..training.progress import show_progress
@@ -23,6 +25,7 @@ from .options import DataOptions
 from .preparation import RunData
 
 DEFAULT_SEED: int = NoisyLabelArguments.seed
+LONG_ROW = 128  # tokens
 
 
 @dataclass
@@ -102,6 +105,14 @@ def default_arguments(job: Job, data: RunData, config: Any) -> dict[str, Any]:
     return defaults | job.checkpoint_defaults()
 
 
+def smaller_passes(job: Job, rows: Dataset) -> dict[str, Any]:
+    """Long texts take the same steps in four passes, which halves the memory that an encoder needs."""
+    is_chosen = {"per_device_train_batch_size", "gradient_accumulation_steps"} & set(job.training)
+    if is_chosen or pc.max(pc.list_value_length(rows.with_format("arrow")[:]["input_ids"])).as_py() <= LONG_ROW:
+        return {}
+    return {"per_device_train_batch_size": 8, "gradient_accumulation_steps": 4}
+
+
 def tokenized(dataset: Dataset, tokenizer: Any) -> Dataset:
     ids = tokenize(tokenizer, column_values(dataset, "text"), tokenizer.model_max_length)
     return with_column(dataset.remove_columns("text"), "input_ids", ids)
@@ -116,12 +127,15 @@ def build_trainer(job: Job, data: RunData) -> NoisyLabelTrainer:
         scores = score_predictions(softmax(result.predictions, axis=1), np.asarray(result.label_ids), data.label_names)
         return {name: scores[name] for name in ("accuracy", "macro_f1")}
 
-    validation = data.evaluation.get("validation")
+    rows, validation = tokenized(data.train, tokenizer), data.evaluation.get("validation")
+    defaults = default_arguments(job, data, model.config)
+    if model.config.model_type != "netab" and (default_device().type == "cpu" or job.training.get("use_cpu")):
+        defaults |= smaller_passes(job, rows)
     try:
         trainer = NoisyLabelTrainer(
             model,
-            job.arguments(default_arguments(job, data, model.config)),
-            train_dataset=tokenized(data.train, tokenizer),
+            job.arguments(defaults),
+            train_dataset=rows,
             eval_dataset=validation and tokenized(validation.select_columns(["text", "label"]), tokenizer),
             processing_class=tokenizer,
             compute_metrics=compute_metrics,

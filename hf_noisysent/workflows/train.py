@@ -97,7 +97,7 @@ def remove_checkpoints(trainer: NoisyLabelTrainer) -> None:
 def announce(trainer: NoisyLabelTrainer, job: Job, run: RunData) -> None:
     args = trainer.args
     sizes = np.bincount(label_ids(run.train), minlength=len(run.label_names)).tolist()
-    classes = ", ".join(f"{size:,} {name}" for name, size in list(zip(run.label_names, sizes, strict=True))[:10])
+    classes = ", ".join(f"{name}: {size:,}" for name, size in list(zip(run.label_names, sizes, strict=True))[:10])
     length = f"{args.max_steps:,} steps" if args.max_steps > 0 else f"{args.num_train_epochs:g} epoch(s)"
     logger.info(f"Data: {len(run.train):,} rows ({classes}{', ...' if len(sizes) > 10 else ''}).")
     for split, rows in run.evaluation.items():

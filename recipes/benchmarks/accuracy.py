@@ -52,7 +52,14 @@ RIVALS = ["ours", "plain", "cleanlab"]
 STUDIES = {
     "minilm": Study(FLIPS, RIVALS, 3000, 2400, 3, {"model": MINILM}),
     "roberta": Study(FLIPS, RIVALS, 2000, 1200, 1, {"model": DEFAULT_ENCODER, "trained_layers": 6}),
-    "ablation": Study(REVIEWS, list(SYSTEMS), 1500, 1200, 1, {"model": DEFAULT_ENCODER, "trained_layers": 6}),
+    "ablation": Study(
+        REVIEWS,
+        ["ours", "probe without the prompt", "plain"],
+        1500,
+        1200,
+        1,
+        {"model": DEFAULT_ENCODER, "trained_layers": 6},
+    ),
 }
 
 
