@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import AttentionInterface, AttentionMaskInterface
@@ -45,6 +46,10 @@ AttentionInterface.register(ATTENTION, plain_attention)
 AttentionMaskInterface.register(ATTENTION, eager_mask)
 
 
+def cheap_dropout(layer: nn.Dropout, values: Tensor) -> Tensor:
+    return fast_dropout(values, layer.p * layer.training)
+
+
 def can_take_shortcuts(model: Any) -> bool:
     config = model.config
     is_stock = type(model).__module__.startswith("transformers.")
@@ -63,8 +68,8 @@ def shortcuts(model: Any) -> Iterator[None]:
             undo.enter_context(last.register_forward_pre_hook(lambda _, states: tuple(s[:, :1] for s in states)))
             undo.callback(setattr, model.config, "_attn_implementation", model.config._attn_implementation)
             model.config._attn_implementation = ATTENTION
-            for layer in model.base_model.modules() if model.training else ():
-                if type(layer) is nn.Dropout and layer.training:
-                    vars(layer)["forward"] = partial(fast_dropout, probability=layer.p)
+            for layer in model.base_model.modules() if torch.is_grad_enabled() else ():
+                if type(layer) is nn.Dropout:
+                    vars(layer)["forward"] = partial(cheap_dropout, layer)
                     undo.callback(vars(layer).pop, "forward")
         yield
