@@ -124,7 +124,7 @@ def plot_peers() -> None:
         for system in ("ours", "plain", "cleanlab"):
             scores = own[own["system"] == system].groupby("labels")["accuracy"].agg(["mean", "min", "max"])
             mean, low, high = scores.reindex(order).to_numpy().T
-            panel.plot([LABELS[labels] for labels in order], mean, "o-", label=system)
+            panel.plot([LABELS[labels].replace(" ", "\n") for labels in order], mean, "o-", label=system)
             panel.fill_between(range(len(order)), low, high, alpha=0.15)
         panel.set_title(data)
         panel.spines[["top", "right"]].set_visible(False)

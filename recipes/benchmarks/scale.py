@@ -1,5 +1,7 @@
 """The commands on files of up to 1.6 million tweets: whole runs, less the imports."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +20,8 @@ def write_tweets(path: Path, rows: int) -> None:
 
 def command_time(*words: object) -> float:
     def run() -> None:
-        assert main([str(word) for word in words]) == 0
+        with redirect_stdout(sys.stderr):
+            assert main([str(word) for word in words]) == 0
 
     return seconds(run)
 
