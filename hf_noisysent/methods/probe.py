@@ -72,7 +72,8 @@ class ProbeGuided(Method):
         self.probe_logits = noise.logits(scores).to(self.matrix)
         self.matrix.copy_(noise.matrix)
         if can_set_head:
-            self.set_head(head, probes[0], fit_noise_model(scores[:, :, :1], targets, sources))
+            calibration = noise if len(probes) == 1 else fit_noise_model(scores[:, :, :1], targets, sources)
+            self.set_head(head, probes[0], calibration)
         plan = "The probe is the finished model." if self.is_finished else "Fine-tuning starts from it."
         logger.info(f"The probe doubts about {wrong_share(noise, scores, targets):.0%} of the labels. {plan}")
 
