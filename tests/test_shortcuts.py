@@ -73,6 +73,26 @@ def test_shortcuts_keep_logits_and_gradients(kind):
     torch.testing.assert_close(fast, results())
 
 
+@pytest.mark.parametrize("kind", AFTER_ATTENTION)
+def test_a_large_batch_keeps_less_for_the_backward_pass_and_gets_the_same_gradients(kind, monkeypatch):
+    model, inputs = small_encoder(kind, layers=8).train(), padded_inputs()
+
+    def step():
+        torch.manual_seed(0)
+        sizes = []
+        with shortcuts(model):
+            with torch.autograd.graph.saved_tensors_hooks(lambda t: (sizes.append(t.numel()), t)[1], lambda t: t):
+                loss = model(**inputs).logits.square().sum()
+            return sum(sizes), torch.autograd.grad(loss, model.parameters(), materialize_grads=True)
+
+    all_kept, expected = step()
+    monkeypatch.setattr("hf_noisysent.models.encoder.shortcuts.KEPT_STATES", 2 * inputs["input_ids"].numel() * 8)
+    kept, gradients = step()
+    assert kept < all_kept / 2
+    torch.testing.assert_close(gradients, expected)
+    assert not any("forward" in vars(module) for module in model.modules())
+
+
 def test_shortcuts_drop_out_as_much_as_the_stock_layers_and_leave_no_trace():
     model = small_encoder("bert").train()
     inputs = {name: values[:1].expand(4000, -1) for name, values in padded_inputs().items()}

@@ -1,8 +1,7 @@
 """Runs an encoder's linear layers in 8-bit integers, which is much faster on a processor that lacks bf16."""
 
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
 import torch
@@ -11,7 +10,7 @@ from torch.nn import functional as F
 
 from ..hardware import has_fast_bf16
 from ..heads import without_adapter
-from .shortcuts import is_known_encoder
+from .shortcuts import is_known_encoder, replacing_forwards
 
 # Without VNNI, two products are added in 16 bits. Weights of 7 bits keep that sum from overflowing.
 LARGEST_WEIGHT, LARGEST_INPUT = 63, 255
@@ -92,10 +91,5 @@ class Int8Layers:
         """Whether the model has trained since."""
         return self.sample_weights() != self.sampled_weights
 
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
-        with ExitStack() as undo:
-            for layer, rounded in self.layers.items():
-                vars(layer)["forward"] = rounded
-                undo.callback(vars(layer).pop, "forward")
-            yield
+    def in_use(self) -> AbstractContextManager[None]:
+        return replacing_forwards(self.layers)

@@ -1,6 +1,6 @@
 """Cheaper ways for a stock encoder to reach the same logits and gradients on a processor."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import eager_mask
 
@@ -16,6 +17,8 @@ from ..netab.convolution import fast_dropout
 
 ATTENTION = "noisysent"
 LONG_TEXT = 100  # tokens
+# Tokens times width times layers. What the backward pass needs of this many takes about 1.2 GB.
+KEPT_STATES = 1536 * 768 * 12
 BERT_LIKE = ("encoder.layer", "attention.output")
 # A model's layers, and the part of a layer after which its tokens no longer see each other.
 AFTER_ATTENTION = dict.fromkeys(("bert", "camembert", "roberta", "xlm-roberta"), BERT_LIKE) | {
@@ -50,6 +53,13 @@ def cheap_dropout(layer: nn.Dropout, values: Tensor) -> Tensor:
     return fast_dropout(values, layer.p * layer.training)
 
 
+def sparing_memory(forward: Callable[..., Any], height: int, states: Tensor, *more: Any, **named: Any) -> Any:
+    """A layer, `height` from the top. In a large batch, the lower ones run again in the backward pass."""
+    if height * states.numel() <= KEPT_STATES:
+        return forward(states, *more, **named)
+    return checkpoint(partial(forward, **named), states, *more, use_reentrant=False)
+
+
 def is_known_encoder(model: Any) -> bool:
     """Whether it is on a processor, and is one of the stock models whose insides we rely on."""
     is_stock = type(model).__module__.startswith("transformers.")
@@ -68,13 +78,34 @@ def shortcuts(model: Any) -> Iterator[None]:
     model = without_adapter(model)
     with ExitStack() as undo:
         if can_take_shortcuts(model):
-            layers, part = AFTER_ATTENTION[model.config.model_type]
-            last = model.base_model.get_submodule(layers)[-1].get_submodule(part)
+            path, part = AFTER_ATTENTION[model.config.model_type]
+            layers = model.base_model.get_submodule(path)
+            last = layers[-1].get_submodule(part)
             undo.enter_context(last.register_forward_pre_hook(lambda _, states: tuple(s[:, :1] for s in states)))
             undo.callback(setattr, model.config, "_attn_implementation", model.config._attn_implementation)
             model.config._attn_implementation = ATTENTION
-            for layer in model.base_model.modules() if torch.is_grad_enabled() else ():
-                if type(layer) is nn.Dropout:
-                    vars(layer)["forward"] = partial(cheap_dropout, layer)
-                    undo.callback(vars(layer).pop, "forward")
+            if torch.is_grad_enabled():
+                undo.enter_context(replacing_forwards(training_forwards(model, layers)))
+        yield
+
+
+def training_forwards(model: Any, layers: nn.ModuleList) -> dict[nn.Module, Any]:
+    dropouts = [layer for layer in model.base_model.modules() if type(layer) is nn.Dropout]
+    forwards: dict[nn.Module, Any] = {layer: partial(cheap_dropout, layer) for layer in dropouts}
+    for height, layer in enumerate(reversed(layers), 1):
+        if not getattr(layer, "gradient_checkpointing", False):
+            forwards[layer] = partial(sparing_memory, layer.forward, height)
+    return forwards
+
+
+@contextmanager
+def replacing_forwards(forwards: Mapping[Any, Callable[..., Any]]) -> Iterator[None]:
+    """Inside, each module runs its stand-in. Its weights and their names are untouched."""
+    with ExitStack() as undo:
+        for module, forward in forwards.items():
+            if "forward" in vars(module):  # accelerate's hooks are kept there too
+                undo.callback(setattr, module, "forward", module.forward)
+            else:
+                undo.callback(delattr, module, "forward")
+            module.forward = forward
         yield
