@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import torch
+from scipy import sparse
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -13,6 +14,7 @@ from .checked_rows import SMOOTHING_PENALTY, Clues, learn_from_checks, represent
 from .noise_model import NoiseModel, calibrate, fit_inherited, fit_noise_model, ignorant_model, least_flips, posterior
 from .ratings import are_ordered, blur
 from .ridge import Features, Probe, contrasts, standardised
+from .sparse_ridge import held_out_scores
 
 UNCHECKED = -1
 # Inherited labels would choose a light penalty, to fit the topics that their errors follow.
@@ -59,7 +61,7 @@ class Estimator:
     """Fits the probes and the noise model once. `beliefs` then adds any set of checked rows.
 
     Args:
-        features: Tables with a row for each text. Each gets a probe.
+        features: Tables with a row for each text. Each gets a probe. Sparse ones only help to judge the labels.
         folds: Each row's fold. No row is scored by a fit that saw its fold.
         given: Each row's label as a distribution, or zeros where it has none.
         sources: Where labels are inherited, the group that each row has its label from.
@@ -71,7 +73,7 @@ class Estimator:
 
     def __init__(
         self,
-        features: Sequence[Features],
+        features: Sequence[Features | sparse.csr_array],
         folds: Tensor,
         given: Tensor,
         sources: Tensor | None = None,
@@ -83,13 +85,14 @@ class Estimator:
         self.given, self.sources, self.has_label = given, sources, given.sum(1) > 0
         # What `predictions` adds to each class's logit, where the rows are a sample that overrates some classes.
         self.class_shifts = torch.zeros(given.shape[1])
-        self.probes = [Probe(table, folds) for table in features]
+        self.probes = [Probe(table, folds) for table in features if not sparse.issparse(table)]
         self.ratings = None
         if ratings is not None:
             plain_scores = self.probes[0].held_out(contrasts(given), 1.0) if self.probes else other_scores[0]
             self.ratings = ratings if are_ordered(ratings, plain_scores, given) else None
         targets = self.probe_targets(given)
         scores = [probe.held_out(targets, self.penalty(probe, targets)) for probe in self.probes]
+        scores += [held_out_scores(table, folds, targets) for table in features if sparse.issparse(table)]
         stacked = torch.stack([*scores, *other_scores], 2)
         stacked -= stacked.mean(1, keepdim=True)
         calibration, self.matrix = self.fit_noise(stacked)

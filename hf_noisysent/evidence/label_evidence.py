@@ -17,7 +17,7 @@ from ..estimation.folds import assign_folds
 from ..estimation.intervals import Share
 from ..estimation.ridge import Features
 from ..features.reading import FeatureReader, Texts
-from ..features.words import word_features
+from ..features.words import all_word_features, word_features
 from ..models.heads import is_classifier
 from .labels import Labels
 
@@ -79,7 +79,9 @@ class LabelEvidence:
 
         def read(rows: np.ndarray) -> list[Any]:
             tables = [table for reader, texts in readings if reader for table in reader.read(texts, rows)]
-            return [*tables, word_features(first.tokens, rows)]
+            # Inherited errors follow the topic, which is what the rarer words tell.
+            all_words = [] if labels.are_inherited else all_word_features(first.tokens, rows, labels.classes)
+            return [*tables, word_features(first.tokens, rows), *all_words]
 
         evidence = cls(labels, first.keys, read, other_scores)
         evidence.may_know_rows = any(is_classifier(reader.model.config) for reader, _ in readings if reader)

@@ -9,28 +9,55 @@ from .table import DiskTable
 WIDTH = 384
 BUCKETS = 2**20
 FITTED_ROWS = CHUNK_ROWS = 10_000
-MAX_TERMS = 30_000
+MAX_TERMS, MAX_TERMS_TIMES_CLASSES = 30_000, 5_000_000
 # Pairs are rarer than single tokens, so TF-IDF alone would let them drown those.
 PAIR_WEIGHT = 0.5
 
 
 def word_features(tokens: TokenTable, rows: np.ndarray) -> DiskTable | np.ndarray:
     """TF-IDF of tokens and token pairs, reduced to its main directions."""
-    from sklearn.feature_extraction.text import TfidfTransformer
     from sklearn.utils.extmath import randomized_svd
 
-    sample = term_counts(tokens, rows[:: len(rows) // FITTED_ROWS + 1])
-    texts_with = np.bincount(sample.indices, minlength=BUCKETS)
-    terms = np.argsort(-texts_with, kind="stable")[: min(MAX_TERMS, (texts_with > 1).sum())]
-    if not len(terms):
+    sample = rows[:: len(rows) // FITTED_ROWS + 1]
+    weights = TermWeights(tokens, sample, MAX_TERMS)
+    if not len(weights.terms):
         return np.zeros((len(rows), 1), np.float16)
-    weighting = TfidfTransformer().fit(sample[:, terms])
-    _, sizes, directions = randomized_svd(weighting.transform(sample[:, terms]), WIDTH, n_iter=2, random_state=0)
+    _, sizes, directions = randomized_svd(weights.of(sample), WIDTH, n_iter=2, random_state=0)
     directions = np.ascontiguousarray(directions[sizes > 1e-3 * sizes[0]].T)
     table = DiskTable(len(rows), directions.shape[1], has_one_scale=True)
-    for places in np.array_split(np.arange(len(rows)), len(rows) // CHUNK_ROWS + 1):
-        table[places] = weighting.transform(term_counts(tokens, rows[places])[:, terms]) @ directions
+    for places in in_chunks(np.arange(len(rows))):
+        table[places] = weights.of(rows[places]) @ directions
     return table
+
+
+def all_word_features(tokens: TokenTable, rows: np.ndarray, classes: int) -> list[sparse.csr_array]:
+    """TF-IDF as it is, where the rows are enough to teach the rarer words that the main directions leave out."""
+    if len(rows) < FITTED_ROWS:
+        return []
+    weights = TermWeights(tokens, rows, MAX_TERMS_TIMES_CLASSES // classes)
+    return [sparse.vstack([weights.of(chunk) for chunk in in_chunks(rows)], "csr")] if len(weights.terms) else []
+
+
+class TermWeights:
+    """TF-IDF of the commonest terms that occur in more than one of `rows`."""
+
+    def __init__(self, tokens: TokenTable, rows: np.ndarray, most: int) -> None:
+        texts_with = sum(
+            np.bincount(term_counts(tokens, chunk).indices, minlength=BUCKETS) for chunk in in_chunks(rows)
+        )
+        self.tokens, self.terms = tokens, np.argsort(-texts_with, kind="stable")[: min(most, (texts_with > 1).sum())]
+        self.rarity = (np.log((1 + len(rows)) / (1 + texts_with[self.terms])) + 1).astype(np.float32)
+
+    def of(self, rows: np.ndarray) -> sparse.csr_array:
+        from sklearn.preprocessing import normalize
+
+        weights = term_counts(self.tokens, rows)[:, self.terms]
+        weights.data *= self.rarity[weights.indices]
+        return normalize(weights, copy=False)
+
+
+def in_chunks(rows: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(rows, len(rows) // CHUNK_ROWS + 1)
 
 
 def term_counts(tokens: TokenTable, rows: np.ndarray) -> sparse.csr_array:
