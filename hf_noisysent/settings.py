@@ -1,8 +1,11 @@
 """Helpers for the dataclasses of settings, whose fields are also the command line's flags."""
 
+from collections.abc import Collection
 from dataclasses import field, fields
 from pathlib import Path
 from typing import Any, TypeVar
+
+from .errors import InputError
 
 Options = TypeVar("Options")
 
@@ -16,6 +19,18 @@ def take_options(kind: type[Options], given: dict[str, Any]) -> Options:
     """Build `kind` from the entries of `given` that are its fields, and remove them."""
     names = {entry.name for entry in fields(kind)}  # type: ignore[arg-type]
     return kind(**{name: given.pop(name) for name in names & set(given)})
+
+
+def refuse_unknown(names: Collection[str]) -> None:
+    if names:
+        raise InputError(f"There is no setting {min(names)!r}.")
+
+
+def only_options(kind: type[Options], given: dict[str, Any]) -> Options:
+    """Build `kind` from all of `given`."""
+    options = take_options(kind, rest := dict(given))
+    refuse_unknown(rest)
+    return options
 
 
 def public_name(source: object) -> str:

@@ -20,6 +20,14 @@ RECIPES = [path for path in sorted(ROOT.glob("recipes/*/*.yaml")) if path.parent
 SMALL = ["--vectors", "random", "--model-kwargs", '{"embedding_size": 8, "num_filters": 4}']
 
 
+def test_a_comparison_takes_unlabelled_rows(tmp_path):
+    frame = toy_frame(300).drop_duplicates("text", ignore_index=True)
+    partly = frame[50:].assign(label=frame["label"].where(frame.index % 2 == 0))
+    settings = {"model": "textcnn", "vectors": "random", "max_steps": 2, "seeds": 1, "test_data": toy_frame(99, seed=1)}
+    results = compare(partly, tmp_path, methods=["tfidf"], trusted_data=frame[:50], **settings)
+    assert results["runs"][-1]["scores"]["test"]["accuracy"] > 0.9
+
+
 def test_a_comparison_resumes_and_tests_against_plain_training(cli, reviews, tmp_path, monkeypatch):
     arguments = ["compare", reviews, "--model", "netab", *SMALL, "--num-train-epochs", 2, "--output-dir", tmp_path]
     arguments += ["--methods", "netab", "tfidf", "--noise-rates", 0, 0.2]

@@ -74,12 +74,33 @@ def test_features_are_the_models_own_and_follow_its_weights(encoder, cache_file)
 
 def test_the_cache_drops_its_oldest_entries_at_its_limit(cache_file, monkeypatch):
     monkeypatch.setenv("NOISYSENT_CACHE_GB", "0.001")
-    cache, keys = FeatureCache(b"model"), [b"%d" % number for number in range(600)]
-    for start in range(0, 600, 200):
-        cache.put(dict.fromkeys(keys[start : start + 200], bytes(8000)))
+    keys = [b"%d" % number for number in range(600)]
+    for start in range(0, 600, 100):
+        cache = FeatureCache(b"model")
+        cache.put(dict.fromkeys(keys[start : start + 100], bytes(8000)))
     assert cache_file.stat().st_size < 1_030_000
     assert cache.get([keys[0], keys[-50], keys[-1]]) == [None, bytes(8000), bytes(8000)]
     assert FeatureCache(b"other").get(keys[-1:]) == [None]
+
+
+def test_a_reading_larger_than_the_cache_finds_its_first_rows_again(cache_file, monkeypatch):
+    monkeypatch.setenv("NOISYSENT_CACHE_GB", "0.001")
+    for expected in (0, 106, 106):
+        cache = FeatureCache(b"model")
+        for key in (b"%d" % number for number in range(150)):
+            if cache.get([key]) == [None]:
+                cache.put({key: bytes(8000)})
+        assert cache.found == expected
+
+
+def test_windows_and_blocks_keep_the_rows_in_order(encoder, cache_file, monkeypatch):
+    model, tokenizer = load_model(encoder, ["a", "b"])
+    texts, rows = Texts.of(toy_frame(90)["text"], tokenizer), np.random.default_rng(0).permutation(90)
+    monkeypatch.setattr("hf_noisysent.features.reading.WINDOW_ROWS", 40)
+    monkeypatch.setattr("hf_noisysent.features.reading.BLOCK_ROWS", 7)
+    with torch.no_grad():
+        expected = EncoderFamily().features(model.eval(), texts.inputs(rows))
+    np.testing.assert_allclose(np.stack([t[:] for t in FeatureReader(model).read(texts, rows)], 1), expected, atol=5e-3)
 
 
 KILLED_IN_A_WRITE = """

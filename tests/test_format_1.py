@@ -39,3 +39,9 @@ def test_a_checkpoint_refuses_renamed_classes(expected, cli):
     pd.read_csv("rows.csv").replace({"positive": "good", "negative": "poor"}).to_csv("rows.csv", index=False)
     flags = ["--output-dir", "out", "--resume-from-checkpoint", "cnn_checkpoint"]
     assert "other data" in cli("train", "--config", "cnn.yaml", *flags, status=2)[1]
+
+
+def test_a_checkpoint_keeps_its_prompt_where_the_class_names_now_choose_another(expected, cli, monkeypatch):
+    monkeypatch.setattr("hf_noisysent.models.encoder.prompt.are_opinions", lambda names: False)
+    cli("train", "--config", "encoder.yaml", "--output-dir", "out", "--resume-from-checkpoint", "encoder_checkpoint")
+    assert_predicts("out", expected["encoder"])

@@ -263,6 +263,34 @@ def test_a_failed_overwrite_leaves_the_folder_as_it_was(tmp_path, monkeypatch, f
     assert files() == before
 
 
+def test_resuming_another_folders_run_spares_the_one_in_this_folder(tmp_path):
+    train(PLANTED, tmp_path / "first", save_steps=2, **CNN)
+    (tmp_path / "second/checkpoint-2").mkdir(parents=True)
+    with pytest.raises(InputError, match="unfinished run"):
+        train(PLANTED, tmp_path / "second", resume_from_checkpoint=str(tmp_path / "first/checkpoint-4"), **CNN)
+
+
+def test_a_saved_model_can_be_trained_further_on_longer_texts_and_audited(encoder, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    train(TEST, "~/saved", model=encoder, max_tokens=16, max_steps=1)
+    assert TextClassifier.load("~/saved").tokenizer.model_max_length == 16
+    model, tokenizer = load_model("~/saved", NAMES, max_tokens=30)
+    assert tokenizer.model_max_length == 30
+    rows = load_labelled_file(TEST).map(lambda batch: tokenizer(batch["text"]), batched=True)
+    args = NoisyLabelArguments(tmp_path / "more", method="ce", max_steps=1)
+    trainer = NoisyLabelTrainer(model, args, train_dataset=rows, processing_class=tokenizer)
+    trainer.train()
+    assert len(trainer.audit().table) == len(TEST)
+
+
+@pytest.mark.parametrize("kind", [{"num_labels": 1}, {"problem_type": "multi_label_classification"}])
+def test_other_kinds_of_head_are_refused(encoder, tmp_path, kind):
+    AutoModelForSequenceClassification.from_pretrained(encoder, **kind).save_pretrained(tmp_path)
+    tiny_tokenizer().save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="not a single-label"):
+        TextClassifier.load(str(tmp_path))
+
+
 def test_two_runs_cannot_share_a_folder(tmp_path):
     with FileLock(tmp_path / ".training.lock"), pytest.raises(InputError, match="Another run"):
         train(PLANTED, tmp_path, **CNN)

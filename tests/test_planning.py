@@ -31,6 +31,9 @@ TEST = toy_frame(200, seed=1)
     [
         (SENTIMENTS, ENGLISH, "balanced", None, "roberta-base"),
         (["1", "2", "3", "4", "5"], ENGLISH, "best", None, "roberta-large"),
+        (["1 star", "2 star", "3 star"], ENGLISH, "balanced", None, "roberta-base"),
+        (["1 out of 5", "4 out of 5"], ENGLISH, "balanced", None, "roberta-base"),
+        (["pos_terminal", "billing", "delivery"], ENGLISH, "balanced", None, "all-mpnet-base-v2"),
         (SENTIMENTS, ENGLISH * 20 + GERMAN, "balanced", None, "roberta-base"),
         (["billing", "delivery"], ENGLISH, "balanced", None, "all-mpnet-base-v2"),
         ([str(code) for code in range(77)], ENGLISH, "balanced", None, "all-mpnet-base-v2"),
@@ -76,6 +79,39 @@ def test_the_fast_preset_distils_to_a_cnn(tmp_path):
     teacher = train(toy_frame(600), "teacher", test_data=TEST)
     assert metrics["test"]["accuracy"] > teacher["test"]["accuracy"] - 0.05 > 0.5
     assert "--preset fast" in (tmp_path / "out/README.md").read_text()
+
+
+@pytest.mark.usefixtures("local_encoders")
+@pytest.mark.parametrize(
+    "mistake", [{"vectors": "missing.txt"}, {"model_kwargs": {"x": 1}}, {"smoothing": 0.9}, {"class_weights": [1]}]
+)
+def test_a_bad_setting_is_refused_before_the_teacher_reads(mistake, monkeypatch):
+    monkeypatch.setattr("hf_noisysent.features.reading.FeatureReader.read", None)
+    with pytest.raises(InputError):
+        train(toy_frame(100), "out", preset="fast", **mistake)
+
+
+@pytest.mark.usefixtures("local_encoders", "small_budget")
+def test_the_students_settings_leave_the_teachers_sample_alone(cli, monkeypatch):
+    monkeypatch.setattr(row_budget.RowBudget, "affordable_rows", lambda *_: 300)
+    toy_frame(1000).to_csv("rows.csv", index=False)
+    log = cli("train", "rows.csv", "--preset", "fast", "--max-steps", 2, "--output-dir", "out")[1]
+    assert "Using 30" in log
+    assert "the CNN gets 30" in log
+
+
+def test_logging_and_saving_do_not_change_the_model(encoder, tmp_path):
+    frame = toy_frame(200).assign(text=lambda rows: rows["text"] + ". " + rows["text"].str.capitalize() + " again.")
+    plain, logged = (
+        train(frame, tmp_path / str(len(more)), model=encoder, sentences=True, **more)
+        for more in ({}, {"logging_steps": 1, "save_steps": 5})
+    )
+    assert plain == logged
+
+
+def test_many_classes_do_not_starve_each_other():
+    labels = np.arange(20_000) % 500
+    assert set(np.bincount(labels[entry_sizes(labels, np.arange(len(labels))) < 2000])) == {16}
 
 
 def test_samples_are_nested_and_keep_rare_classes():

@@ -47,6 +47,8 @@ def test_transformers_4_gives_the_same_scores(cli, encoder, reviews, trained, tm
     cli("train", reviews, "--model", encoder, "--max-steps", 2, "--output-dir", tmp_path / "prompted")
     save_model(tiny_encoder("distilbert"), tiny_tokenizer(), tmp_path / "distilbert")
     save_model(tiny_encoder("modernbert", local_rope_theta=3.0), tiny_tokenizer(), tmp_path / "modernbert")
+    rotary = {"num_key_value_heads": 2, "intermediate_size": 16, "rope_parameters": {"rope_theta": 3.0}}
+    save_model(tiny_encoder("llama", **rotary), tiny_tokenizer(), tmp_path / "llama")
     save_model(tiny_model(), adapt_subword_tokenizer(byte_level_tokenizer()), tmp_path / "byte_level")
     folders = [trained, *tmp_path.iterdir()]
     env = os.environ | {"PYTHONPATH": os.environ["TRANSFORMERS_4"], "HF_HOME": str(tmp_path / "home")}

@@ -26,7 +26,7 @@ def table_of(ids):
 
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
-    for name, value in {"FITTED_ROWS": 500, "CHUNK_ROWS": 300, "WIDTH": 8}.items():
+    for name, value in {"RARE_WORDS_ROWS": 500, "CHUNK_ROWS": 300, "WIDTH": 8}.items():
         monkeypatch.setattr(words, name, value)
 
 

@@ -36,6 +36,15 @@ def label_ids(dataset: Dataset) -> np.ndarray:
     return column_values(dataset, "label").to_numpy(copy=True)
 
 
+def class_counts(dataset: Dataset) -> list[int]:
+    labels = label_ids(dataset)
+    return np.bincount(labels[labels != UNLABELLED], minlength=dataset.features["label"].num_classes).tolist()
+
+
+def labelled_rows(dataset: Dataset) -> Dataset:
+    return take_rows(dataset, np.flatnonzero(label_ids(dataset) != UNLABELLED))
+
+
 def with_column(dataset: Dataset, name: str, values: Any, feature: Any = None) -> Dataset:
     """A copy in which the column `name` is added or replaced."""
     table = dataset.with_format("arrow")[:].replace_schema_metadata()

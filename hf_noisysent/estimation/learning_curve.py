@@ -11,6 +11,8 @@ from .ridge import Probe, held_out_cosine, own_sums
 # A rare class is read as if it had at least this share of what an even split would give it.
 LEAST_CLASS_SHARE = 0.25
 UNLABELLED_SHARE = 0.25
+# Every sample has this many rows of each class, however many classes there are.
+LEAST_CLASS_ROWS = 16
 
 
 def entry_sizes(labels: np.ndarray, order: np.ndarray) -> np.ndarray:
@@ -24,6 +26,7 @@ def entry_sizes(labels: np.ndarray, order: np.ndarray) -> np.ndarray:
         rows = order[labels[order] == label]
         share = max(len(rows) / has_label.sum(), least_share) if label >= 0 else UNLABELLED_SHARE
         sizes[rows] = np.arange(len(rows)) / share
+        sizes[rows[: LEAST_CLASS_ROWS * (label >= 0)]] = 0
     return sizes
 
 

@@ -21,6 +21,8 @@ logger = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 DEFAULT_GIGABYTES = 4.0
 LOCK_SECONDS = 60
+# Of the file. The rest goes on keys, their index and pages that are not full.
+FEATURES_SHARE = 0.85
 DROP_OLDEST = "DELETE FROM features WHERE rowid = (SELECT min(rowid) FROM features)"
 SIZE_PRAGMAS = ("page_count", "freelist_count", "page_size")
 # Settings that the classes, the tokenizer or a trainer decide, and that no feature depends on.
@@ -54,29 +56,39 @@ def fingerprint(model: Any, precision: str) -> bytes:
 class FeatureCache:
     """Features by a digest of the model and the tokens. The tokens stand for the text, the prompt and the limit.
 
+    One object serves one reading. If that is larger than the cache, only its first rows are stored: its last ones
+    would push those out, and the next reading would then push out each row just before it was needed.
+
     A cache that cannot be used, as on a full disk, is reported once and then left alone.
     """
 
     def __init__(self, model_fingerprint: bytes) -> None:
         self.prefix, self.limit, self.path = model_fingerprint, cache_limit(), cache_folder() / "features.sqlite"
+        self.found, self.room = 0, FEATURES_SHARE * self.limit
 
     def get(self, keys: Sequence[bytes]) -> list[bytes | None]:
         def look_up(database: sqlite3.Connection) -> list[bytes | None]:
             query = "SELECT (SELECT value FROM features WHERE key = ?)"
             return [database.execute(query, [self.prefix + key]).fetchone()[0] for key in keys]
 
-        return self.transact(look_up) or [None] * len(keys)
+        values = self.transact(look_up) or [None] * len(keys)
+        sizes = [len(value) for value in values if value is not None]
+        self.found, self.room = self.found + len(sizes), self.room - sum(sizes)
+        return values
 
     def put(self, entries: Mapping[bytes, bytes]) -> None:
-        """Store all or none of `entries`, and drop the oldest ones past the limit."""
+        """Store those of `entries` that this reading has room for, and drop the oldest ones past the limit."""
 
         def store(database: sqlite3.Connection) -> None:
             for key, value in entries.items():
+                self.room -= len(value)
+                if self.room < 0:
+                    return
                 database.execute("INSERT OR IGNORE INTO features VALUES (?, ?)", [self.prefix + key, value])
                 while used_bytes(database) > self.limit and database.execute(DROP_OLDEST).rowcount:
                     pass
 
-        if entries:
+        if entries and self.room > 0:
             self.transact(store)
 
     def transact(self, work: Callable[[sqlite3.Connection], Any]) -> Any:

@@ -15,6 +15,7 @@ from tqdm.auto import tqdm
 
 from ..models.encoder.int8 import Int8Layers, gains_from_int8
 from ..models.hardware import default_device, half_precision, within_memory
+from ..models.heads import evaluating
 from ..models.loading import family_of
 from ..models.tokens import TokenTable, batches_by_length, token_budget, tokenize
 from .cache import FeatureCache, fingerprint
@@ -24,6 +25,8 @@ logger = logging.getLogger(__name__)
 
 # Features are stored after each block, so a run that is killed loses little.
 BLOCK_ROWS = 1024
+# Rows are sorted by length only this far, so that each table is written from its start to its end.
+WINDOW_ROWS = 8192
 
 
 @dataclass
@@ -78,38 +81,40 @@ class FeatureReader:
 
     def read(self, texts: Texts, rows: np.ndarray) -> list[DiskTable]:
         """A table for each of the model's summaries, with `rows` in their order."""
-        family = family_of(self.model)
         tables: list[DiskTable] = []
-        is_cached = family.is_encoder and not texts.has_other_inputs and self.process == 0
+        is_cached = family_of(self.model).is_encoder and not texts.has_other_inputs and self.process == 0
         precision = torch.int8 if self.is_int8 else self.precision
         cache = FeatureCache(fingerprint(self.model, str(precision))) if is_cached else None
-        order, known = np.argsort(-texts.tokens.lengths[rows], kind="stable"), 0
         with tqdm(desc="Reading texts", total=len(rows), disable=self.quiet or None, leave=False, delay=2) as bar:
-            for block in np.array_split(order, len(rows) // BLOCK_ROWS + 1):
-                keys = texts.keys[rows[block]].tolist()
-                values = cache.get(keys) if cache else [None] * len(keys)
-                values = broadcast_object_list(values) if self.processes > 1 else values
-                missing = np.flatnonzero([value is None for value in values])
-                fresh = {missing[place]: value for place, value in self.compute(texts, rows[block[missing]])}
-                if cache:
-                    cache.put({keys[place]: value for place, value in fresh.items()})
-                joined = b"".join(value or fresh[place] for place, value in enumerate(values))
-                features = np.frombuffer(joined, np.float16).reshape(len(block), -1, family.feature_width(self.model))
-                tables = tables or [DiskTable(len(rows), features.shape[2]) for _ in range(features.shape[1])]
+            for window in np.array_split(np.arange(len(rows)), len(rows) // WINDOW_ROWS + 1):
+                order, blocks = np.argsort(-texts.tokens.lengths[rows[window]], kind="stable"), []
+                for block in np.array_split(rows[window][order], len(window) // BLOCK_ROWS + 1):
+                    blocks.append(self.read_block(texts, block, cache))
+                    bar.update(len(block))
+                tables = tables or [DiskTable(len(rows), blocks[0].shape[2]) for _ in range(blocks[0].shape[1])]
                 for number, table in enumerate(tables):
-                    table[block] = features[:, number]
-                known += len(block) - len(missing)
-                bar.update(len(block))
-        if known:
-            logger.info(f"{known:,} of {len(rows):,} texts were in the feature cache.")
+                    table[window] = np.concatenate([block[:, number] for block in blocks])[np.argsort(order)]
+        if cache and cache.found:
+            logger.info(f"{cache.found:,} of {len(rows):,} texts were in the feature cache.")
         return tables
+
+    def read_block(self, texts: Texts, rows: np.ndarray, cache: FeatureCache | None) -> np.ndarray:
+        """Shape (rows, summaries, width)."""
+        keys = texts.keys[rows].tolist()
+        values = cache.get(keys) if cache else [None] * len(keys)
+        values = broadcast_object_list(values) if self.processes > 1 else values
+        missing = np.flatnonzero([value is None for value in values])
+        fresh = {missing[place]: value for place, value in self.compute(texts, rows[missing])}
+        if cache:
+            cache.put({keys[place]: value for place, value in fresh.items()})
+        joined = b"".join(value or fresh[place] for place, value in enumerate(values))
+        return np.frombuffer(joined, np.float16).reshape(len(rows), -1, family_of(self.model).feature_width(self.model))
 
     def compute(self, texts: Texts, rows: np.ndarray) -> list[tuple[int, bytes]]:
         """(place in `rows`, features) for each of them."""
         device, may_pad = self.model.device, not texts.tokens.pad_left
         results: list[tuple[int, bytes]] = []
         batches = list(batches_by_length(texts.tokens.lengths[rows], token_budget(self.model), may_pad))
-        was_training = self.model.training
 
         def read(rows: np.ndarray) -> Tensor:
             inputs = send_to_device(texts.inputs(rows), device)
@@ -120,10 +125,8 @@ class FeatureReader:
             with torch.autocast(device.type, enabled=False):  # float16 has overflowed
                 return family_of(self.model).features(self.model, inputs)
 
-        with torch.no_grad(), torch.autocast(device.type, self.precision, self.precision is not None):
-            self.model.eval()
+        with evaluating(self.model), torch.autocast(device.type, self.precision, self.precision is not None):
             for batch in batches[self.process :: self.processes]:
                 halves = within_memory(read, rows[batch]).clamp(-LARGEST_HALF, LARGEST_HALF).half().cpu().numpy()
                 results += zip(batch.tolist(), map(np.ndarray.tobytes, halves), strict=True)
-        self.model.train(was_training)
         return gather_object(results) if self.processes > 1 else results

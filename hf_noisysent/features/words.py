@@ -8,7 +8,7 @@ from .table import DiskTable
 
 WIDTH = 384
 BUCKETS = 2**20
-FITTED_ROWS = CHUNK_ROWS = 10_000
+FITTED_ROWS = CHUNK_ROWS = RARE_WORDS_ROWS = 10_000
 MAX_TERMS, MAX_TERMS_TIMES_CLASSES = 30_000, 5_000_000
 # Pairs are rarer than single tokens, so TF-IDF alone would let them drown those.
 PAIR_WEIGHT = 0.5
@@ -32,7 +32,7 @@ def word_features(tokens: TokenTable, rows: np.ndarray) -> DiskTable | np.ndarra
 
 def all_word_features(tokens: TokenTable, rows: np.ndarray, classes: int) -> list[sparse.csr_array]:
     """TF-IDF as it is, where the rows are enough to teach the rarer words that the main directions leave out."""
-    if len(rows) < FITTED_ROWS:
+    if len(rows) < RARE_WORDS_ROWS:
         return []
     weights = TermWeights(tokens, rows, MAX_TERMS_TIMES_CLASSES // classes)
     return [sparse.vstack([weights.of(chunk) for chunk in in_chunks(rows)], "csr")] if len(weights.terms) else []

@@ -1,5 +1,6 @@
 """Texts in, class probabilities out."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ from .encoder.int8 import Int8Layers, gains_from_int8
 from .encoder.prompt import check_prompted
 from .encoder.shortcuts import shortcuts
 from .hardware import Device, default_device, half_precision, using_device, within_memory
-from .heads import head_input
+from .heads import check_single_label, class_names, head_input
 from .hub import explain_missing_model
 from .loading import family_of, readable_tokens
 from .netab.lookup import FoldedCNN
@@ -47,6 +48,7 @@ class TextClassifier:
 
     @classmethod
     def load(cls, name: str, device: Device = None) -> "TextClassifier":
+        name = os.path.expanduser(name)
         with explain_missing_model(name):
             model, report = AutoModelForSequenceClassification.from_pretrained(
                 name, dtype=torch.float32, trust_remote_code=False, use_kernels=False, output_loading_info=True
@@ -54,12 +56,13 @@ class TextClassifier:
             tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         if report["missing_keys"]:
             raise InputError(f"{name} is not a trained classifier: it has no {min(report['missing_keys'])}.")
+        check_single_label(model.config, name)
         with using_device(device):
             return cls(model.to(default_device()), tokenizer)
 
     @property
     def label_names(self) -> list[str]:
-        return [self.model.config.id2label[label] for label in range(self.model.config.num_labels)]
+        return class_names(self.model.config)
 
     def probabilities(self, texts: Iterable[str]) -> np.ndarray:
         with LOCKS.setdefault(self.model, Lock()):

@@ -106,7 +106,7 @@ def within_memory(read: Callable[[np.ndarray], torch.Tensor], rows: np.ndarray) 
             raise
     # Outside the handler, whose traceback would keep the failed pass's tensors alive.
     if len(rows) == 1:
-        raise InputError("There is too little memory to read one text. Lower --max-tokens, or choose another --device.")
+        raise InputError("There is too little memory to read one text. Shorten it, or choose another --device.")
     return torch.cat([within_memory(read, half) for half in np.array_split(rows, 2)])
 
 

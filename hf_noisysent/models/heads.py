@@ -1,9 +1,13 @@
-"""Finds the classification head of any `AutoModelForSequenceClassification`."""
+"""What any `AutoModelForSequenceClassification` has: its classes, its head and its modes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from ..errors import InputError
 
 
 def without_adapter(model: Any) -> Any:
@@ -14,6 +18,28 @@ def without_adapter(model: Any) -> Any:
 def is_classifier(config: Any) -> bool:
     """Whether the weights were saved with a classification head."""
     return any(name.endswith("ForSequenceClassification") for name in config.architectures or ())
+
+
+def class_names(config: Any) -> list[str]:
+    return [config.id2label[label] for label in range(config.num_labels)]
+
+
+def check_single_label(config: Any, name: str) -> None:
+    if config.num_labels < 2 or config.problem_type not in (None, "single_label_classification"):
+        raise InputError(f"{name} is not a single-label classifier with two or more classes.")
+
+
+@contextmanager
+def evaluating(*modules: nn.Module) -> Iterator[None]:
+    modes = [module.training for module in modules]
+    for module in modules:
+        module.eval()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        for module, mode in zip(modules, modes, strict=True):
+            module.train(mode)
 
 
 def head_modules(model: Any) -> list[nn.Module]:

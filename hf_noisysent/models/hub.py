@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..errors import InputError
+from ..errors import InputError, first_line
 
 
 @contextmanager
@@ -11,5 +11,4 @@ def explain_missing_model(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise InputError(f"Cannot load {name!r} from a folder or from the Hub: {cause}") from error
+        raise InputError(f"Cannot load {name!r} from a folder or from the Hub: {first_line(error)}") from error

@@ -6,7 +6,7 @@ from typing import Any
 from torch import nn
 
 from ..errors import InputError
-from ..settings import take_options
+from ..settings import only_options
 from .coverage import report_coverage, sample_step
 from .encoder.choice import with_chosen_encoder
 from .encoder.family import EncoderFamily
@@ -37,10 +37,7 @@ def load_model(name: str, label_names: Sequence[str], *, texts: Iterable[str] = 
     names = [] if isinstance(label_names, str) else [str(label) for label in label_names]
     if len(set(names)) < max(len(names), 2):
         raise InputError(f"label_names must be a list of two or more different names, not {label_names!r}.")
-    options["model"] = name
-    chosen = take_options(ModelOptions, options)
-    if options:
-        raise InputError(f"There is no setting {min(options)!r}.")
+    chosen = only_options(ModelOptions, options | {"model": name})
     changes = {"id2label": dict(enumerate(names)), "label2id": {label: i for i, label in enumerate(names)}}
     chosen = with_chosen_encoder(chosen, names, texts := list(texts))
     family = family_of(chosen.model)

@@ -1,5 +1,6 @@
 """The settings that say which model a run starts from."""
 
+import os
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -45,7 +46,7 @@ class ModelOptions:
     model_kwargs: dict[str, Any] | None = setting(None, "Changes to the model's configuration, as JSON.")
 
     def __post_init__(self) -> None:
-        name = str(self.model or AUTO)
+        name = os.path.expanduser(str(self.model or AUTO))
         self.model = name.lower() if name.lower() in (AUTO, *CNN_MODELS) else name
         if self.max_tokens is not None and self.max_tokens < 1:
             raise InputError(f"--max-tokens must be at least 1, not {self.max_tokens}.")

@@ -9,6 +9,8 @@ from typing import Any
 
 from tokenizers.pre_tokenizers import ByteLevel
 
+from .heads import without_adapter
+
 
 def save_model(model: Any, tokenizer: Any, folder: str | Path, state_dict: dict[str, Any] | None = None) -> None:
     """Write `model`, which may be a PEFT adapter, and `tokenizer`, unless it is None, into `folder`."""
@@ -31,11 +33,15 @@ def rewrite(path: Path, change: Callable[[dict[str, Any]], dict[str, Any]]) -> N
 
 
 def portable_config(config: dict[str, Any]) -> dict[str, Any]:
-    """Version 4 has other names for ModernBERT's rotary settings, and would quietly use its defaults."""
+    """Version 4 has other names for the rotary settings, and would quietly use its defaults."""
+    rope = dict(config.get("rope_parameters") or {})
     if config.get("model_type") == "modernbert":
-        rope = config["rope_parameters"]
         config["global_rope_theta"] = rope["full_attention"]["rope_theta"]
         config["local_rope_theta"] = rope["sliding_attention"]["rope_theta"]
+    elif "rope_theta" in rope:
+        config["rope_theta"] = rope.pop("rope_theta")
+        if rope.get("rope_type", "default") != "default":
+            config["rope_scaling"] = rope
     return config
 
 
@@ -47,7 +53,6 @@ def portable_tokenizer_config(config: dict[str, Any], tokenizer: Any, model: Any
     if tokenizer.is_fast and isinstance(splitter := tokenizer.backend_tokenizer.pre_tokenizer, ByteLevel):
         config["add_prefix_space"] = splitter.add_prefix_space  # version 4 resets it from this file
     # Version 4 adds token types by default, and its models refuse inputs that they do not use.
-    network = model.get_base_model() if hasattr(model, "peft_config") else model
-    takes_types = "token_type_ids" in inspect.signature(network.forward).parameters
+    takes_types = "token_type_ids" in inspect.signature(without_adapter(model).forward).parameters
     names = [name for name in tokenizer.model_input_names if takes_types or name != "token_type_ids"]
     return config | {"model_input_names": names}

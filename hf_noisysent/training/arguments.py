@@ -21,7 +21,7 @@ NO_SMOOTHING = {("smoothing", "0"), ("smoothing", "0.0")}
 # The settings that mean nothing to a run without optimizer steps.
 STEP_SETTING = re.compile(
     "learning_rate|num_train_epochs|max_steps|per_device_train_batch_size|gradient_accumulation_steps|smoothing|"
-    "class_weights|weight_decay|max_grad_norm|train_sampling_strategy|(save|eval|logging)_steps|"
+    "class_weights|weight_decay|max_grad_norm|train_sampling_strategy|"
     "(warmup|lr|adam|neftune)_.*|optim.*|trained_layers|freeze_embeddings"
 )
 

@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from datasets import Dataset
+from transformers import AutoConfig
 
 from ..data.rows import column_values, make_dataset
 from ..errors import InputError
 from ..evidence.label_evidence import LabelEvidence
 from ..features.reading import FeatureReader, Texts
 from ..models.encoder.prompt import prompt_of
+from ..models.heads import is_classifier
 from ..models.loading import family_of, load_model
 from ..review.audit import Audit
 from ..review.findings import audit_of
@@ -42,7 +44,9 @@ def untrained_reading(trainer: Any, rows: TrainingRows, texts: pd.Series) -> tup
     if not family_of(model).is_encoder or not model.config.name_or_path:
         logger.info("The model has trained on these labels, so the audit goes by the texts' words alone.")
         return None, rows.texts
-    base, tokenizer = load_model(model.config.name_or_path, trainer.label_names_in_order, prompt=prompt_of(model))
+    name = model.config.name_or_path
+    is_built_in = is_classifier(AutoConfig.from_pretrained(name, trust_remote_code=False))
+    base, tokenizer = load_model(name, trainer.label_names_in_order, prompt=None if is_built_in else prompt_of(model))
     return FeatureReader.on_best_device(base), Texts.of(texts, tokenizer)
 
 

@@ -10,9 +10,9 @@ from transformers import TrainerCallback, TrainerControl, TrainerState, Training
 
 from ..errors import InputError
 from ..methods.classwise import sum_by_class
+from ..models.heads import evaluating
 from .batching import FILLER
 from .steps import Part, across_ranks, normalise
-from .training_set import evaluating
 
 
 class GatedSelectionCallback(TrainerCallback):

@@ -15,6 +15,7 @@ from transformers.trainer_callback import ExportableState
 
 from ..errors import InputError
 from ..methods.base import Method
+from ..models.heads import class_names
 from ..models.saving import save_model
 from ..settings import public_name
 from .batching import TrainingRows
@@ -38,7 +39,7 @@ class StoringTrainer(Trainer):
 
     @property
     def label_names_in_order(self) -> list[str]:
-        return [self.model.config.id2label[label] for label in range(self.model.config.num_labels)]
+        return class_names(self.model.config)
 
     def method_state(self) -> MethodState:
         digest = None if self.rows is None else self.rows.digest

@@ -23,6 +23,7 @@ from ..methods import build_method
 from ..methods.base import Batch, Method, Scored, Stage
 from ..methods.losses import distributions, smoothed_kl_loss
 from ..models.encoder.shortcuts import shortcuts
+from ..models.heads import check_single_label
 from ..models.loading import family_of
 from ..review.audit import Audit
 from ..review.findings import lesson_note
@@ -92,8 +93,7 @@ class NoisyLabelTrainer(StoringTrainer):
 
     def attach_method(self) -> None:
         config, args, family = self.model.config, self.args, family_of(self.model)
-        if config.num_labels < 2 or config.problem_type not in (None, "single_label_classification"):
-            raise InputError("NoisyLabelTrainer trains single-label classifiers with two or more classes.")
+        check_single_label(config, "The trainer's model")
         name_classes(config, self.train_dataset)
         without_hub_kernels(self.model)
         self.method_name = args.method or family.default_method(config, is_streamed(self.train_dataset))

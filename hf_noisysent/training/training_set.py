@@ -1,35 +1,23 @@
 """Passes over the whole training set, shared out between the ranks."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from accelerate import Accelerator
 from accelerate.utils import send_to_device
-from torch import Tensor, nn
+from torch import Tensor
 from tqdm.auto import tqdm
 
 from ..evidence.label_evidence import LabelEvidence
 from ..features.reading import FeatureReader
-from ..models.heads import linear_layers
+from ..models.hardware import within_memory
+from ..models.heads import evaluating, linear_layers
 from ..models.tokens import batches_by_length, token_budget
 from .batching import TrainingRows
 
 HALF_PRECISIONS = {"bf16": torch.bfloat16, "fp16": torch.float16}
-
-
-@contextmanager
-def evaluating(*modules: nn.Module) -> Iterator[None]:
-    modes = [module.training for module in modules]
-    for module in modules:
-        module.eval()
-    try:
-        with torch.no_grad():
-            yield
-    finally:
-        for module, mode in zip(modules, modes, strict=True):
-            module.train(mode)
 
 
 class WholeTrainingSet:
@@ -60,9 +48,13 @@ class WholeTrainingSet:
         # A rank with no batch of its own still reads one, to learn the result's shape.
         own = batches[accelerator.process_index :: accelerator.num_processes]
         result = torch.empty(0)
+
+        def read_rows(rows: np.ndarray) -> Tensor:
+            return reader(send_to_device(texts.inputs(rows), accelerator.device))
+
         with evaluating(self.model), accelerator.autocast():
             for rows in tqdm(own or batches[-1:], "Reading the training set", disable=self.quiet, leave=False):
-                values = reader(send_to_device(texts.inputs(rows), accelerator.device))
+                values = within_memory(read_rows, rows)
                 if not len(result):
                     result = values.new_zeros(len(self.rows), *values.shape[1:])
                 result[rows] = values if own else 0

@@ -23,7 +23,7 @@ from ..review.audit import Audit
 from ..review.checked_rows import with_answers, with_trusted_rows
 from ..review.corrections import Corrections, read_decisions
 from ..review.findings import audit_of
-from ..settings import take_options
+from ..settings import only_options, take_options
 from .cross_training import as_scores, trained_scores
 from .options import PlanOptions, SourceOptions
 from .preparation import for_other_data
@@ -73,9 +73,7 @@ def audit_labels(
     }
     settings = options | {name: value for name, value in settings.items() if value is not None}
     settings |= {name: value for name, value in {"thorough": thorough, "seed": seed}.items() if value}
-    model, reading = take_options(ModelOptions, options), take_options(SourceOptions, options)
-    if options:
-        raise InputError(f"There is no setting {min(options)!r}.")
+    model, reading = take_options(ModelOptions, options), only_options(SourceOptions, options)
     frame = raw_split(data, "train", reading.encoding, reading.named_columns)
     has_checks = corrections is not None or trusted_data is not None or "trusted" in frame.columns
     source = read_training_rows(frame, reading, keep_unlabelled=has_checks and probabilities is None)

@@ -18,7 +18,7 @@ from ..review.audit import Audit
 from ..review.corrections import UNDECIDED, Corrections, File, answer_names, as_files
 from ..review.safekeeping import check_decisions_are_safe
 from ..review.suggestions import decisions_and_suggestions
-from ..settings import take_options
+from ..settings import only_options
 from .label_edits import edits_of, marks_of, plain_table, why_not_rows_of
 from .options import SourceOptions
 from .reading import TrainingSource, raw_split, read_training_rows
@@ -69,10 +69,8 @@ def clean_labels(
             and a new column `label_source` marks them.
         options: How to read the data, as for `audit_labels`.
     """
-    reading, files = take_options(SourceOptions, options), as_files(corrections)
+    reading, files = only_options(SourceOptions, options), as_files(corrections)
     audit = apply_suggestions.table if isinstance(apply_suggestions, Audit) else apply_suggestions
-    if options:
-        raise InputError(f"There is no setting {min(options)!r}.")
     if not files and audit is None:
         raise InputError("There is nothing to apply. Give --corrections, or --apply-suggestions.")
     path = None if output is None else checked_path(output, data, [reading.answers, audit, *files])

@@ -18,7 +18,7 @@ import transformers
 from tqdm.auto import tqdm
 
 from ..data.files.writing import check_folder
-from ..data.rows import column_values, label_ids
+from ..data.rows import column_values, label_ids, labelled_rows
 from ..data.splits import stratified_subset
 from ..errors import InputError
 from ..methods.losses import resolve_smoothing
@@ -30,7 +30,7 @@ from ..settings import take_options
 from .comparison_grid import Cell, GridOptions, expand_grid
 from .comparison_results import RESULTS_FILE, earlier_results, record_data, record_files, save_results
 from .distillation import with_teacher_labels
-from .fitting import Job, build_trainer, trained_classifier
+from .fitting import Job, build_trainer, train_in_scratch, trained_classifier
 from .preparation import RunData, prepare_data
 from .scoring import score_splits
 
@@ -49,7 +49,7 @@ def compare(data: Any, output_dir: str | Path, **options: Any) -> dict[str, Any]
         output_dir: Where the results go. No models are kept.
         options: The fields of `GridOptions`, and any setting of `train` but `preset` and `all_rows`.
     """
-    grid, folder = take_options(GridOptions, options), Path(output_dir)
+    grid, folder = take_options(GridOptions, options), Path(output_dir).expanduser()
     sources = data if isinstance(data, list) else [data]
     check_folder(folder)
     if options.get("push_to_hub"):
@@ -124,8 +124,8 @@ def run_cell(cell: Cell, options: dict[str, Any], projection: bool) -> dict[str,
         data = prepare_data(cell.data, job.data, cell.seed)
         start = time.perf_counter()
         if cell.is_baseline:
-            texts = column_values(data.train, "text").tolist()
-            model = BASELINES[cell.model](texts, label_ids(data.train), len(data.label_names))
+            rows = labelled_rows(data.train)
+            model = BASELINES[cell.model](column_values(rows, "text").tolist(), label_ids(rows), len(data.label_names))
             result = {"method": cell.model, "scores": score_splits(model, data)}
         else:
             result = train_cell(job, data, projection, keeps_points=cell.seed == 0)
@@ -140,7 +140,7 @@ def train_cell(job: Job, data: RunData, projection: bool, keeps_points: bool) ->
         job.training["save_strategy"] = "no"
     job.training["save_only_model"] = True
     trainer = build_trainer(*with_teacher_labels(job, data))
-    trainer.train()
+    train_in_scratch(trainer)
     classifier = trained_classifier(trainer)
     logs = trainer.state.log_history
     result = {

@@ -5,12 +5,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xxhash
 
 from ..data.files.writing import replacing
-from ..data.rows import column_values, label_ids
+from ..data.rows import class_counts, column_values, label_ids
 from ..errors import InputError
 from ..models.linear import BASELINES
 from ..models.options import CNN_MODELS
@@ -53,8 +52,7 @@ def record_data(results: dict[str, Any], source: Any, data: RunData) -> None:
     for split, rows in ({"train": data.train} | data.evaluation).items():
         digest.update(pd.util.hash_pandas_object(column_values(rows, "text")).to_numpy().tobytes())
         digest.update(label_ids(rows).tobytes())
-        sizes = np.bincount(label_ids(rows), minlength=len(data.label_names)).tolist()
-        counts[split] = dict(zip(data.label_names, sizes, strict=True))
+        counts[split] = dict(zip(data.label_names, class_counts(rows), strict=True))
     entry = {"digest": digest.hexdigest()[:16], "counts": counts}
     if results["data"].setdefault(public_name(source), entry) != entry:
         raise InputError(f"{data.name} has changed since the earlier runs. Choose another --output-dir.")

@@ -12,7 +12,7 @@ from ..estimation.folds import assign_folds
 from ..evidence.labels import Labels
 from ..models.loading import family_of
 from ..models.options import ModelOptions
-from .fitting import Job, build_trainer, trained_classifier
+from .fitting import Job, build_trainer, train_in_scratch, trained_classifier
 from .options import DataOptions
 from .preparation import RunData
 
@@ -41,6 +41,6 @@ def trained_scores(rows: Dataset, labels: Labels, model: ModelOptions, seed: int
                 settings["num_train_epochs"] = 1
             data = RunData(make_dataset(texts[seen], noisy[seen], names), "fold")
             trainer = build_trainer(Job(DataOptions(), model, settings), data)
-            trainer.train()
+            train_in_scratch(trainer)
         scores[folds == fold] = as_scores(trained_classifier(trainer).probabilities(texts[folds == fold]))
     return scores

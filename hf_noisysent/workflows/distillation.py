@@ -15,11 +15,13 @@ from ..data.rows import column_values, make_dataset, soft_labels, trusted_mask
 from ..data.splits import text_keys
 from ..errors import InputError
 from ..models.classifier import TextClassifier
+from ..models.coverage import sample_step
+from ..models.encoder.cost import expected_minutes
 from ..models.heads import is_classifier
 from ..models.hub import explain_missing_model
 from ..models.loading import family_of
 from ..models.options import ModelOptions
-from .fitting import Job, trained_classifier
+from .fitting import Job, check_settings, train_in_scratch, trained_classifier
 from .planning import announce, may_leave_out_rows, planned_trainer, restore_class_shares
 from .preparation import RunData
 from .reading import raw_split, reading_for
@@ -38,11 +40,12 @@ def with_teacher_labels(job: Job, data: RunData) -> tuple[Job, RunData]:
             raise InputError("--unlabelled-data needs a --teacher to label it.")
         return job, data
     more_texts = unlabelled_texts(job, data)
-    teacher, taught = load_teacher(job.data.teacher, job, data)
-    if job.plan.preset == "fast" and may_leave_out_rows(job):
+    student_job, teacher_job = Job(job.data, student(job), {"method": "ce"} | job.training), job_of_teacher(job)
+    teacher, taught = load_teacher(teacher_job, student_job, data)
+    if job.plan.preset == "fast" and may_leave_out_rows(teacher_job):
         budget = RowBudget(data.train, teacher.model, teacher.tokenizer)
         if len(rows := budget.sample(budget.row_limit(READING_TOKENS))) < len(data.train):
-            logger.info(f"The limit on tokens leaves the student {len(rows):,} rows. --all-rows gives it them all.")
+            logger.info(f"To save time, the CNN gets {len(rows):,} rows. --all-rows gives it them all.")
             data = replace(data.with_rows(rows), left_out=len(data.train) - len(rows))
     texts = pd.concat([column_values(data.train, "text"), more_texts])
     keys = [label_key(name) for name in teacher.label_names]
@@ -50,13 +53,15 @@ def with_teacher_labels(job: Job, data: RunData) -> tuple[Job, RunData]:
         raise InputError(
             f"The teacher's classes are {listed(teacher.label_names)}, and the data's {listed(data.label_names)}."
         )
-    logger.info(f"The teacher is labelling {len(texts):,} texts.")
+    sample = teacher.tokenize(texts[:: sample_step(len(texts))])
+    minutes = expected_minutes(teacher.model, sample, teacher.precision, len(texts))
+    logger.info(f"The teacher is labelling {len(texts):,} texts. Expect about {minutes:,} min.")
     targets = teacher.probabilities(texts)[:, [keys.index(label_key(name)) for name in data.label_names]]
     trusted = np.flatnonzero(trusted_mask(data.train))
     targets[trusted] = soft_labels(data.train)[trusted]
     train = make_dataset(texts, targets.argmax(1), data.label_names, soft_label=list(targets))
     data = replace(data, train=train, evidence=taught.evidence, spot_check=taught.spot_check)
-    return Job(job.data, student(job), {"method": "ce"} | job.training), data
+    return student_job, data
 
 
 def student(job: Job) -> ModelOptions:
@@ -77,25 +82,26 @@ def unlabelled_texts(job: Job, data: RunData) -> pd.Series:
     return texts[(texts.str.strip() != "").to_numpy() & ~text_keys(texts).isin(scored).to_numpy()]
 
 
-def load_teacher(name: str, job: Job, data: RunData) -> tuple[TextClassifier, RunData]:
+def job_of_teacher(job: Job) -> Job:
+    """The settings for the steps are the student's, so they neither train the teacher nor lift its limit on rows."""
+    prompt = None if family_of(job.model.model).is_encoder else job.model.prompt
+    shared = {key: job.training[key] for key in TEACHER_SETTINGS if key in job.training}
+    return Job(job.data, ModelOptions(model=str(job.data.teacher), prompt=prompt), shared, job.plan)
+
+
+def load_teacher(job: Job, student_job: Job, data: RunData) -> tuple[TextClassifier, RunData]:
     """The teacher, and the rows that it learnt from, with their evidence."""
+    name = job.model.model
     with explain_missing_model(name):
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    check_settings(student_job, data)
     if is_classifier(config):
         return TextClassifier.load(name), data
-    logger.info(f"Training the teacher, {name}, first.")
-    shared = {key: job.training[key] for key in TEACHER_SETTINGS if key in job.training}
+    logger.info(f"Training {name} first. It is the teacher, whose answers the smaller model will copy.")
     with tempfile.TemporaryDirectory() as scratch:
-        settings = shared | {"output_dir": scratch, "save_strategy": "no"}
-        prompt = None if family_of(job.model.model).is_encoder else job.model.prompt
-        own = Job(
-            job.data,
-            ModelOptions(model=name, prompt=prompt),
-            settings,
-            replace(job.plan, all_rows=not may_leave_out_rows(job)),
-        )
-        trainer, used = planned_trainer(own, data)
-        announce(trainer, own, used)
-        trainer.train()
+        job = replace(job, training=job.training | {"output_dir": scratch, "save_strategy": "no"})
+        trainer, used = planned_trainer(job, data)
+        announce(trainer, job, used)
+        train_in_scratch(trainer)
     restore_class_shares(trainer, trainer.evidence, used)
     return trained_classifier(trainer), replace(used, evidence=trainer.evidence)

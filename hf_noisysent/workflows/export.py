@@ -22,7 +22,7 @@ from ..models.hardware import using_device
 from ..models.onnx.graph import trace
 from ..models.onnx.quantising import even_out_activations, nodes_to_round, quantise
 from ..models.tokens import CPU_BATCH_TOKENS, TokenTable, batches_by_length
-from ..settings import public_name
+from ..settings import only_options, public_name
 from .predict import header_names, training_columns
 from .reading import raw_split, with_columns
 
@@ -49,7 +49,7 @@ def export_onnx(
         data: The texts for that check, as `predict` takes them. By default, the packaged sample.
         options: `text_column` and `encoding`.
     """
-    path, reading = Path(output).expanduser(), ReadingOptions(**options)
+    path, reading = Path(output).expanduser(), only_options(ReadingOptions, options)
     check_output(path, [".onnx"])
     if (data is not None and not int8) or (options and data is None):
         raise InputError("--data and its flags name the texts on which --int8 is checked. Give --int8 --data DATA.")

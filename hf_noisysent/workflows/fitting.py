@@ -4,19 +4,21 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
+import torch
 from datasets import Dataset
 from scipy.special import softmax
 from transformers import EvalPrediction, set_seed
 
-from ..data.rows import are_inherited, column_values, with_column
+from ..data.rows import UNLABELLED, are_inherited, column_values, label_ids, with_column
 from ..errors import InputError
 from ..metrics.scores import score_predictions
 from ..models.classifier import TextClassifier
+from ..models.coverage import sample_step
 from ..models.encoder.prompt import prompt_of
 from ..models.loading import load_chosen_model
 from ..models.options import ModelOptions
 from ..models.tokens import tokenize
-from ..settings import take_options
+from ..settings import refuse_unknown, take_options
 from ..training.arguments import NoisyLabelArguments, step_settings, stops_at_probe
 from ..training.progress import show_progress
 from ..training.trainer import NoisyLabelTrainer
@@ -39,8 +41,7 @@ class Job:
     def from_options(cls, options: dict[str, Any]) -> "Job":
         rest = dict(options)
         job = cls(take_options(DataOptions, rest), take_options(ModelOptions, rest), rest)
-        if unknown := set(rest) - {entry.name for entry in fields(NoisyLabelArguments)}:
-            raise InputError(f"There is no setting {min(unknown)!r}.")
+        refuse_unknown(set(rest) - {entry.name for entry in fields(NoisyLabelArguments)})
         try:
             job.arguments(job.checkpoint_defaults())
         except (ValueError, TypeError) as error:
@@ -127,6 +128,19 @@ def build_trainer(job: Job, data: RunData, loaded: tuple[Any, Any] | None = None
         )
     show_progress(trainer)
     return trainer
+
+
+def check_settings(job: Job, data: RunData, loaded: tuple[Any, Any] | None = None) -> None:
+    """Builds a trainer for a few of the rows, so that a bad setting or Hub token is refused before any long work."""
+    rows = np.flatnonzero(label_ids(data.train) != UNLABELLED)
+    trainer = build_trainer(job, data.with_rows(rows[:: sample_step(len(rows))]), loaded or load_for(job, data))
+    trainer.weigh_classes(torch.arange(len(data.label_names)))
+
+
+def train_in_scratch(trainer: NoisyLabelTrainer) -> None:
+    """Its folder is about to be deleted, so Ctrl-C stops it at once and promises no checkpoint."""
+    trainer.remove_callback(trainer.interrupt)
+    trainer.train()
 
 
 def trained_classifier(trainer: NoisyLabelTrainer) -> TextClassifier:

@@ -50,9 +50,12 @@ def checkpoint_to_start_from(folder: Path, overwrite: bool, resume: Any) -> str 
         raise InputError(
             f"{folder} already holds {existing[0]}. Choose another folder, or pass --overwrite-output-dir."
         )
-    if not resume and checkpoints_in(folder) and not overwrite:
-        raise InputError(f"{folder} holds an unfinished run. Pass --resume-from-checkpoint or --overwrite-output-dir.")
-    return checkpoint_to_resume(resume, str(folder)) if resume else None
+    checkpoint = checkpoint_to_resume(resume, str(folder)) if resume else None
+    resumes_own = checkpoint is not None and Path(checkpoint).resolve().parent == folder.resolve()
+    if checkpoints_in(folder) and not (resumes_own or overwrite):
+        advice = "Choose another folder, or pass" if resume else "Pass --resume-from-checkpoint or"
+        raise InputError(f"{folder} holds an unfinished run. {advice} --overwrite-output-dir.")
+    return checkpoint
 
 
 def remove_checkpoints(folder: str | Path) -> None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from ..data.rows import UNLABELLED, are_inherited, column_values, label_ids, trusted_mask
+from ..data.rows import UNLABELLED, are_inherited, class_counts, column_values, label_ids, trusted_mask
 from ..data.splits import stratified_subset
 from ..errors import InputError
 from ..evidence.label_evidence import LabelEvidence
@@ -23,7 +23,7 @@ from ..models.options import AUTO, ModelOptions
 from ..training.arguments import step_settings, stops_at_probe
 from ..training.trainer import NoisyLabelTrainer
 from ..training.training_set import HALF_PRECISIONS
-from .fitting import Job, build_trainer, load_for, planned_settings
+from .fitting import Job, build_trainer, check_settings, load_for, planned_settings
 from .preparation import RunData
 from .row_budget import TUNING_TOKENS, RowBudget
 
@@ -31,7 +31,8 @@ logger = logging.getLogger(__name__)
 
 STUDENT = "textcnn"
 MIN_HELD_OUT_ROWS = 500
-CADENCES = ("save_steps", "eval_steps", "logging_steps")
+# These only fit a step into memory.
+BATCH_SETTINGS = ("per_device_train_batch_size", "gradient_accumulation_steps")
 
 
 def with_chosen_models(job: Job, data: RunData) -> Job:
@@ -51,7 +52,7 @@ def with_chosen_models(job: Job, data: RunData) -> Job:
 
 def may_leave_out_rows(job: Job) -> bool:
     """A setting for the steps or another method asks for the run as the user gave it."""
-    asked = [name for name in step_settings(job.training | vars(job.model)) if name not in CADENCES]
+    asked = [name for name in step_settings(job.training | vars(job.model)) if name not in BATCH_SETTINGS]
     is_open = job.training.get("method") in (None, "probe") and not asked
     return is_open and not (job.plan.all_rows or job.data.subset or is_launched())
 
@@ -61,6 +62,7 @@ def planned_trainer(job: Job, data: RunData) -> tuple[NoisyLabelTrainer, RunData
     model, tokenizer = load_for(job, data)
     if not (may_leave_out_rows(job) and family_of(model).is_encoder):
         return build_trainer(job, data, (model, tokenizer)), data
+    check_settings(job, data, (model, tokenizer))
     fine_tunes = not stops_at_probe(planned_settings(job, data, model).get("method_kwargs"))
     budget = RowBudget(data.train, model, tokenizer, job.plan.effort)
     rows, reason = budget.useful_rows(fine_tunes)
@@ -102,8 +104,7 @@ def restore_class_shares(trainer: NoisyLabelTrainer, evidence: LabelEvidence | N
 
 def announce(trainer: NoisyLabelTrainer, job: Job, run: RunData) -> None:
     args, labels = trainer.args, label_ids(run.train)
-    sizes = np.bincount(labels[labels != UNLABELLED], minlength=len(run.label_names)).tolist()
-    counts = [f"{name}: {size:,}" for name, size in zip(run.label_names, sizes, strict=True)]
+    counts = [f"{name}: {size:,}" for name, size in zip(run.label_names, class_counts(run.train), strict=True)]
     counts = counts if len(counts) <= 10 else [*counts[:10], "..."]
     if unlabelled := (labels == UNLABELLED).sum():
         counts.append(f"unlabelled: {unlabelled:,}")
@@ -122,7 +123,7 @@ def announce(trainer: NoisyLabelTrainer, job: Job, run: RunData) -> None:
         plan = "stays frozen and gets a probe (a linear classifier on its features), with no fine-tuning"
     precision = " in bf16" if args.bf16 else " in fp16" if args.fp16 else ""
     line = f"Plan: {job.model.model} {plan}, on {args.world_size} x {args.device.type}{precision}."
-    if family_of(trainer.model).is_encoder and args.max_steps <= 0 and logger.isEnabledFor(logging.INFO):
+    if family_of(trainer.model).is_encoder and logger.isEnabledFor(logging.INFO):
         line += f" Expect about {remaining_minutes(trainer, run):,} min."
     logger.info(line)
 
@@ -133,5 +134,8 @@ def remaining_minutes(trainer: NoisyLabelTrainer, run: RunData) -> int:
     sample = Texts.of(column_values(run.train, "text")[:: sample_step(len(run.train))], trainer.processing_class)
     read = max(rows - run.read_rows, 0) * trainer.method.needs_training_set + sum(map(len, run.evaluation.values()))
     precision = HALF_PRECISIONS.get(trainer.accelerator.mixed_precision)
-    trained = rows * args.num_train_epochs * trainer.method.takes_steps
+    step_rows = args.per_device_train_batch_size * args.gradient_accumulation_steps
+    trained = (
+        args.max_steps * step_rows if args.max_steps > 0 else rows * args.num_train_epochs
+    ) * trainer.method.takes_steps
     return expected_minutes(trainer.model, sample.tokens, precision, read, trained)

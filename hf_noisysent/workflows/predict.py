@@ -24,6 +24,7 @@ from ..models.coverage import report_coverage, sample_step
 from ..models.hardware import takes_device
 from ..models.loading import readable_tokens
 from ..review.safekeeping import check_decisions_are_safe
+from ..settings import only_options
 from .options import SentenceOptions
 from .reading import is_corpus, load_for_scoring, raw_split, with_columns
 from .scoring import scores_of
@@ -38,7 +39,7 @@ def evaluate(model: str | Path, data: Data, *, split: str = "test", **options: A
     `confusion` counts, for each label, the rows predicted as each class. Where the classes are ratings, `mean_error`
     is the mean distance between the predicted rating and the label.
     """
-    reading, classifier = SentenceOptions(**options), TextClassifier.load(str(model))
+    reading, classifier = only_options(SentenceOptions, options), TextClassifier.load(str(model))
     trained_on = training_columns(classifier, "text", "label")
     frame = raw_split(data, split, reading.encoding, header_names(reading, trained_on))
     rows = load_for_scoring(frame, split, classifier.label_names, with_columns(reading, frame, trained_on))
@@ -73,7 +74,7 @@ def predict(
         exact_text: In CSV and TSV, leave out the marks that make the file safe and legible in a spreadsheet.
         options: `text_column` and `encoding`.
     """
-    reading, path = ReadingOptions(**options), None if output is None else Path(output).expanduser()
+    reading, path = only_options(ReadingOptions, options), None if output is None else Path(output).expanduser()
     if path:
         check_output(path, inputs=[data])
         check_decisions_are_safe(path)

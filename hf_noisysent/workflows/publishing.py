@@ -3,11 +3,10 @@
 import tempfile
 from pathlib import Path
 
-import numpy as np
 from datasets import Dataset, DatasetDict
 from huggingface_hub import DatasetCard, DatasetCardData, HfApi
 
-from ..data.rows import UNLABELLED, label_ids
+from ..data.rows import UNLABELLED, class_counts
 from ..errors import InputError
 from ..reports.markdown import as_markdown_text, markdown_table
 
@@ -78,8 +77,7 @@ def dataset_card(splits: DatasetDict, repo_id: str, licence: str | None, credit:
         tags=["hf-noisysent", "noisy-labels"],
         configs=[{"config_name": "default", "data_files": [{"split": s, "path": f"{s}.parquet"} for s in splits]}],
     )
-    labels = {split: label_ids(rows) for split, rows in splits.items()}
-    counts = [[split, *np.bincount(ids[ids != UNLABELLED], minlength=len(names))] for split, ids in labels.items()]
+    counts = [[split, *class_counts(rows)] for split, rows in splits.items()]
     parts = [
         f"---\n{header.to_yaml()}\n---",
         f"# {as_markdown_text(repo_id.rpartition('/')[2])}",

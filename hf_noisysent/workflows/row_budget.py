@@ -94,7 +94,7 @@ class RowBudget:
             if self.gain(reader, take_rows(self.rows, rows)) < LEAST_GAIN:
                 return rows, "held-out rows show that more would add little"
             size *= 2
-        return self.sample(min(size, limit)), "that is the limit on tokens"
+        return self.sample(min(size, limit)), "more would take too long"
 
     def gain(self, reader: FeatureReader, rows: Dataset) -> float:
         labels = label_ids(rows)

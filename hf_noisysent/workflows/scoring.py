@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..data.rows import UNLABELLED, column_values, label_ids, take_rows
+from ..data.rows import column_values, label_ids, labelled_rows
 from ..data.sentences import rating_scale_of
 from ..data.splits import stratified_subset
 from ..estimation.accuracy import accuracy_of_similar
@@ -61,7 +61,7 @@ def predictor_of(trainer: NoisyLabelTrainer) -> Predictor:
 def baseline_scores(run: RunData) -> dict[str, Any]:
     if not run.evaluation:
         return {}
-    rows = stratified_subset(take_rows(run.train, np.flatnonzero(label_ids(run.train) != UNLABELLED)), BASELINE_ROWS)
+    rows = stratified_subset(labelled_rows(run.train), BASELINE_ROWS)
     return score_splits(fit_tfidf(column_values(rows, "text").tolist(), label_ids(rows), len(run.label_names)), run)
 
 

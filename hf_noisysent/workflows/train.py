@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from transformers import AutoConfig
+from transformers import AutoConfig, AutoTokenizer
 
-from ..data.corpora.downloads import first_line
 from ..data.corpora.loading import find_corpus
 from ..data.files.locating import Data
 from ..data.rows import UNLABELLED, label_ids, trusted_mask
-from ..errors import InputError
+from ..errors import InputError, first_line
 from ..evidence.label_evidence import LabelEvidence
+from ..models.encoder.prompt import adds_other_prompt, default_prompt
 from ..models.hardware import takes_device
 from ..models.options import AUTO, DEFAULT_ENCODER
 from ..models.saving import save_model
@@ -58,7 +58,7 @@ def train(data: Data, output_dir: str | Path, *, overwrite_output_dir: bool = Fa
         run = prepare_data(data, job.data, job.seed, sorts, is_format_1)
         if not job.training.get("learn_from_checked", True):
             run = run.with_rows(np.flatnonzero(label_ids(run.train) != UNLABELLED))
-        job = as_format_1(job, checkpoint) if is_format_1 else with_chosen_models(job, run)
+        job = as_format_1(job, checkpoint, run.label_names) if is_format_1 else with_chosen_models(job, run)
         job, used = with_teacher_labels(job, run)
         trainer, used = planned_trainer(job, used)
         announce(trainer, job, used)
@@ -91,10 +91,19 @@ def train(data: Data, output_dir: str | Path, *, overwrite_output_dir: bool = Fa
     return metrics
 
 
-def as_format_1(job: Job, checkpoint: Any) -> Job:
-    """That format had one default encoder and used every row. It did not yet turn a prompted DistilBERT into a BERT."""
+def as_format_1(job: Job, checkpoint: Any, names: list[str]) -> Job:
+    """That format had one default encoder and used every row.
+
+    It did not turn a prompted DistilBERT into a BERT, and gave some class names another prompt. Such a model is not
+    built again, and is taken from the checkpoint as it is.
+    """
     model = replace(job.model, model=DEFAULT_ENCODER) if job.model.model == AUTO else job.model
-    if AutoConfig.from_pretrained(checkpoint, trust_remote_code=False).model_type == "distilbert":
+    config, tokenizer = (
+        kind.from_pretrained(checkpoint, trust_remote_code=False) for kind in (AutoConfig, AutoTokenizer)
+    )
+    if config.model_type == "distilbert" or (
+        model.prompt is None and adds_other_prompt(tokenizer, default_prompt(names))
+    ):
         model = replace(model, model=checkpoint, prompt=None)
     return replace(job, model=model, plan=PlanOptions(all_rows=True))
 
@@ -111,7 +120,7 @@ def spot_check_metrics(trainer: NoisyLabelTrainer, run: RunData, evidence: Label
     if not len(run.spot_check):
         return {}
     if evidence is None or not (evidence.answers >= 0).any():
-        logger.warning("The spot check cannot score this model, which was not taught by probes on the checked rows.")
+        logger.warning("The spot check cannot score this model, which did not learn from the checked rows as usual.")
     elif evidence.may_know_rows:
         logger.warning(
             "The spot check cannot score this model, whose base is a classifier that may have seen its rows."

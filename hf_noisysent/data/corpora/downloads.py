@@ -9,7 +9,7 @@ from pathlib import Path
 import datasets
 from huggingface_hub import hf_hub_download
 
-from ...errors import InputError
+from ...errors import InputError, first_line
 from ...extras import require_extra
 
 DATA_DIR_VARIABLE = "NOISYSENT_DATA_DIR"
@@ -109,7 +109,3 @@ class CorpusFile:
             f"Get {Path(self.path).name} from {self.remote}, save it as FOLDER/{self.path}, "
             f"and set {DATA_DIR_VARIABLE}=FOLDER."
         )
-
-
-def first_line(error: Exception) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0][:200]

@@ -9,7 +9,7 @@ import datasets
 import pandas as pd
 from datasets import Dataset, DatasetDict
 
-from ...errors import InputError
+from ...errors import InputError, first_line
 from ..files.columns import listed
 from ..files.locating import read_splits
 from ..groups import with_inheritance
@@ -19,7 +19,6 @@ from ..rows import column_values, make_dataset, take_rows
 from ..sentences import split_reviews
 from ..splits import hold_out, stratified_subset
 from .catalogue import CORPORA, THREE_CLASSES, Corpus, Source
-from .downloads import first_line
 from .formats import Splits
 
 logger = logging.getLogger(__name__)

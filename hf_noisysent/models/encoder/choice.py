@@ -9,7 +9,7 @@ from typing import Any
 
 from ..netab.vectors import DEFAULT_VECTORS, MULTILINGUAL_VECTORS
 from ..options import AUTO, DEFAULT_ENCODER, ModelOptions, Preset
-from .prompt import OPINION_PROMPT, default_prompt
+from .prompt import are_opinions
 
 logger = logging.getLogger(__name__)
 
@@ -24,8 +24,6 @@ ENCODERS: dict[str, dict[Preset, str]] = {
     },
 }
 MULTILINGUAL_MASKED_MODEL = "FacebookAI/xlm-roberta-base"
-# More classes than a scale from 0 to 10 has are topics, whatever they are called.
-MAX_OPINIONS = 11
 SAMPLE_TEXTS, SAMPLE_CHARACTERS = 300, 300
 # Of the texts whose language is clear. English tweets stay near 1%.
 MAX_OTHER_LANGUAGES = 0.15
@@ -40,7 +38,7 @@ def with_chosen_encoder(
     language, has_prompt = other_language(texts), options.prompt not in (None, "none")
     if language:
         kind, reason = "other languages", f"many texts are not in English (the commonest other language is {language})"
-    elif default_prompt(names) == OPINION_PROMPT and len(names) <= MAX_OPINIONS:
+    elif are_opinions(names):
         kind, reason = "opinions", "the texts are in English, and the classes look like opinions"
     else:
         kind, reason = "topics", "the texts are in English, and the classes look like topics or intents"

@@ -46,13 +46,15 @@ class EncoderFamily:
             tokenizer.pad_token = tokenizer.eos_token
         model.config.pad_token_id = tokenizer.pad_token_id
         limit = self.readable_tokens(model.config, tokenizer)
+        if options.max_tokens and is_classifier(original):  # its tokenizer has the limit of the run that saved it
+            limit = max(limit, position_count(original) - 2)
         tokenizer.model_max_length = min(options.max_tokens or ENCODER_MAX_TOKENS, limit)
         if options.prompt != "none" and tokenizer.is_fast and can_take_prompt(original):
             model = as_bert(model) if original.model_type == "distilbert" else model
             tokenizer = add_prompt(model, tokenizer, options.prompt or default_prompt(list(changes["label2id"])))
         elif options.prompt not in (None, "none"):
             raise InputError(f"{options.model} is not a BERT or RoBERTa masked language model, so it takes no prompt.")
-        elif options.prompt is None and not is_classifier(original):
+        elif options.prompt is None and not is_classifier(original):  # `none` asks for the stock model
             pass_embedding_through_head(model)
         if tokenizer.model_max_length <= tokenizer.num_special_tokens_to_add():
             raise InputError(f"--max-tokens {tokenizer.model_max_length} leaves no room for the text.")
@@ -60,7 +62,7 @@ class EncoderFamily:
         return model, tokenizer
 
     def readable_tokens(self, config: Any, tokenizer: Any) -> int:
-        positions = max(getattr(config, "max_position_embeddings", 0), 0) or 514
+        positions = position_count(config)
         # RoBERTa's positions start at 2.
         return int(tokenizer.model_max_length if tokenizer.model_max_length <= positions else positions - 2)
 
@@ -84,6 +86,10 @@ class EncoderFamily:
 
     def features(self, model: Any, inputs: dict[str, Tensor]) -> Tensor:
         return summarise_layers(model, inputs)
+
+
+def position_count(config: Any) -> int:
+    return max(getattr(config, "max_position_embeddings", 0), 0) or 514
 
 
 @torch.no_grad()

@@ -30,8 +30,11 @@ OPINION_WORDS = {
     "good",
     "bearish",
     "bullish",
+    "star",
     "stars",
 }
+# More classes than a scale from 0 to 10 has are topics, whatever they are called.
+MAX_OPINIONS = 11
 # The models whose only sense of order is one learnt vector for each position.
 ABSOLUTE_POSITIONS = {"bert", "camembert", "distilbert", "roberta", "xlm-roberta"}
 
@@ -40,10 +43,15 @@ def can_take_prompt(config: Any) -> bool:
     return config.model_type in ABSOLUTE_POSITIONS and any("MaskedLM" in name for name in config.architectures or ())
 
 
+def are_opinions(names: Sequence[str]) -> bool:
+    """Whether half the classes, or more, are named by a sentiment or a number."""
+    words = [set(re.findall(r"[^\W\d_]+", name.lower())) - {"out", "of"} for name in names]
+    opinions = sum(not own or bool(own & OPINION_WORDS) for own in words)
+    return len(names) <= min(2 * opinions, MAX_OPINIONS)
+
+
 def default_prompt(names: Sequence[str]) -> str:
-    """Classes named by sentiments or numbers are taken for opinions, and others for topics."""
-    words = re.findall(r"[^\W\d_]+", " ".join(names).lower())
-    return OPINION_PROMPT if not words or OPINION_WORDS.intersection(words) else TOPIC_PROMPT
+    return OPINION_PROMPT if are_opinions(names) else TOPIC_PROMPT
 
 
 @torch.no_grad()
@@ -99,6 +107,12 @@ def first_position(positions: nn.Embedding) -> int:
 
 def prompt_of(model: Any) -> str | None:
     return model.config.prompt if hasattr(model.config, "prompt_token_ids") else None
+
+
+def adds_other_prompt(tokenizer: Any, prompt: str) -> bool:
+    """Whether `tokenizer` puts a blank before each text, and not with the words that `prompt` opens with."""
+    ids, opening = tokenizer("")["input_ids"], tokenizer(prompt.partition("{")[0].strip(), add_special_tokens=False)
+    return ids[:1] == [tokenizer.mask_token_id] and not set(opening["input_ids"]) <= set(ids)
 
 
 @torch.no_grad()
