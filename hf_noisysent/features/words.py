@@ -42,9 +42,9 @@ class TermWeights:
     """TF-IDF of the commonest terms that occur in more than one of `rows`."""
 
     def __init__(self, tokens: TokenTable, rows: np.ndarray, most: int) -> None:
-        texts_with = sum(
-            np.bincount(term_counts(tokens, chunk).indices, minlength=BUCKETS) for chunk in in_chunks(rows)
-        )
+        texts_with = np.zeros(BUCKETS, np.int64)
+        for chunk in in_chunks(rows):
+            texts_with += np.bincount(term_counts(tokens, chunk).indices, minlength=BUCKETS)
         self.tokens, self.terms = tokens, np.argsort(-texts_with, kind="stable")[: min(most, (texts_with > 1).sum())]
         self.rarity = (np.log((1 + len(rows)) / (1 + texts_with[self.terms])) + 1).astype(np.float32)
 

@@ -24,7 +24,7 @@ def training_summary(metrics: dict[str, Any], folder: str) -> str:
             name = "agreement with them" if scores["labels"] == "noisy" else "accuracy"
             baseline = metrics["baseline"][split]["accuracy"]
             lines += [
-                f"{split.capitalize()} ({scores['rows']:,} rows, {scores['labels']} labels)",
+                f"{split.capitalize()} ({scores['rows']:,} rows, {describe_labels(scores['labels'])})",
                 f"  {name} {with_interval(scores)}, macro F1 {scores['macro_f1']:.3f}"
                 + (f", mean error {scores['mean_error']:.2f}" if "mean_error" in scores else ""),
                 f"  A word-count baseline (TF-IDF with logistic regression) gets {baseline:.3f}.",
@@ -35,6 +35,10 @@ def training_summary(metrics: dict[str, Any], folder: str) -> str:
     lines = lines or ["There were no rows to score on."]
     use = shlex.join(["noisysent", "predict", folder, "texts.csv", "--output", "predictions.csv"])
     return "\n".join([*lines, f"Saved in {folder}. To use it: {use}"])
+
+
+def describe_labels(quality: str) -> str:
+    return "labels from your file" if quality == "given" else f"{quality} labels"
 
 
 def with_interval(scores: dict[str, Any]) -> str:

@@ -87,7 +87,7 @@ class Audit:
             )
         else:
             sentences.append(
-                f"At least {low:.1%} of the labels are wrong."
+                f"At least {low:.0%} of the labels seem to be wrong."
                 if low
                 else "The labels alone do not show how many are wrong."
             )

@@ -22,8 +22,8 @@ from .spot_check import SpotCheck, spot_check_of
 ROWS_A_ROUND = 100
 MAIN_CONFUSIONS = 5
 BLIND_SPOT = (
-    "No model can see errors that follow a pattern, as those of rules and language models do, so the true share of "
-    "wrong labels may be far higher."
+    "The labels alone cannot count errors that follow a pattern, as those of rules and language models do, so the "
+    "true share of wrong labels may be far higher."
 )
 HOW_TO_FIND_OUT = (
     "To find out, answer the rows marked spot_check, which were drawn at random, and pass the answers back as "

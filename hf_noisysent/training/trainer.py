@@ -136,7 +136,7 @@ class NoisyLabelTrainer(StoringTrainer):
         return TrainOutput(0, math.nan, metrics)
 
     def audit(self, seed: int = 0) -> Audit:
-        """The training rows, ranked by the chance that their label is wrong. Call it before or after `train`.
+        """The training rows, ranked by how suspect their label is. Call it before or after `train`.
 
         The ranking comes from probes on the model as it was before training, since a trained model has learnt
         the wrong labels too. `seed` draws the rows of the spot check.

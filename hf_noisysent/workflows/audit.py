@@ -1,4 +1,4 @@
-"""Ranks rows by the chance that their label is wrong."""
+"""Ranks rows by how suspect their label is."""
 
 import logging
 from dataclasses import replace

@@ -26,6 +26,7 @@ from .planning import announce, may_leave_out_rows, planned_trainer, restore_cla
 from .preparation import RunData
 from .reading import raw_split, reading_for
 from .row_budget import READING_TOKENS, RowBudget
+from .scoring import Predictor, predictor_of
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ def with_teacher_labels(job: Job, data: RunData) -> tuple[Job, RunData]:
         return job, data
     more_texts = unlabelled_texts(job, data)
     student_job, teacher_job = Job(job.data, student(job), {"method": "ce"} | job.training), job_of_teacher(job)
-    teacher, taught = load_teacher(teacher_job, student_job, data)
+    teacher, predictor, taught = load_teacher(teacher_job, student_job, data)
     if job.plan.preset == "fast" and may_leave_out_rows(teacher_job):
         budget = RowBudget(data.train, teacher.model, teacher.tokenizer)
         if len(rows := budget.sample(budget.row_limit(READING_TOKENS))) < len(data.train):
@@ -56,7 +57,7 @@ def with_teacher_labels(job: Job, data: RunData) -> tuple[Job, RunData]:
     sample = teacher.tokenize(texts[:: sample_step(len(texts))])
     minutes = expected_minutes(teacher.model, sample, teacher.precision, len(texts))
     logger.info(f"The teacher is labelling {len(texts):,} texts. Expect about {minutes:,} min.")
-    targets = teacher.probabilities(texts)[:, [keys.index(label_key(name)) for name in data.label_names]]
+    targets = predictor(texts.tolist())[:, [keys.index(label_key(name)) for name in data.label_names]]
     trusted = np.flatnonzero(trusted_mask(data.train))
     targets[trusted] = soft_labels(data.train)[trusted]
     train = make_dataset(texts, targets.argmax(1), data.label_names, soft_label=list(targets))
@@ -89,14 +90,15 @@ def job_of_teacher(job: Job) -> Job:
     return Job(job.data, ModelOptions(model=str(job.data.teacher), prompt=prompt), shared, job.plan)
 
 
-def load_teacher(job: Job, student_job: Job, data: RunData) -> tuple[TextClassifier, RunData]:
-    """The teacher, and the rows that it learnt from, with their evidence."""
+def load_teacher(job: Job, student_job: Job, data: RunData) -> tuple[TextClassifier, Predictor, RunData]:
+    """The teacher, the quickest way to its probabilities, and the rows that it learnt from, with their evidence."""
     name = job.model.model
     with explain_missing_model(name):
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
     check_settings(student_job, data)
     if is_classifier(config):
-        return TextClassifier.load(name), data
+        teacher = TextClassifier.load(name)
+        return teacher, teacher.probabilities, data
     logger.info(f"Training {name} first. It is the teacher, whose answers the smaller model will copy.")
     with tempfile.TemporaryDirectory() as scratch:
         job = replace(job, training=job.training | {"output_dir": scratch, "save_strategy": "no"})
@@ -104,4 +106,4 @@ def load_teacher(job: Job, student_job: Job, data: RunData) -> tuple[TextClassif
         announce(trainer, job, used)
         train_in_scratch(trainer)
     restore_class_shares(trainer, trainer.evidence, used)
-    return trained_classifier(trainer), replace(used, evidence=trainer.evidence)
+    return trained_classifier(trainer), predictor_of(trainer), replace(used, evidence=trainer.evidence)

@@ -20,6 +20,7 @@ from ..models.hardware import is_launched
 from ..models.heads import linear_layers
 from ..models.loading import family_of
 from ..models.options import AUTO, ModelOptions
+from ..reports.summary import describe_labels
 from ..training.arguments import step_settings, stops_at_probe
 from ..training.trainer import NoisyLabelTrainer
 from ..training.training_set import HALF_PRECISIONS
@@ -112,7 +113,7 @@ def announce(trainer: NoisyLabelTrainer, job: Job, run: RunData) -> None:
     if are_inherited(run.train):
         logger.info("      Each row inherits its label from its group, as a sentence does from its review.")
     for split, rows in run.evaluation.items():
-        logger.info(f"      {len(rows):,} {split} rows with {run.quality[split]} labels.")
+        logger.info(f"      {len(rows):,} {split} rows with {describe_labels(run.quality[split])}.")
     if prompt := prompt_of(trainer.model):
         logger.info(f"Prompt: the model reads each text inside this sentence, and fills in its blank: {prompt}")
     length = f"{args.max_steps:,} steps" if args.max_steps > 0 else f"{args.num_train_epochs:g} epoch(s)"

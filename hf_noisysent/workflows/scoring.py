@@ -21,7 +21,7 @@ from ..training.training_set import HALF_PRECISIONS
 from .fitting import trained_classifier
 from .preparation import RunData
 
-BASELINE_ROWS, COMPARED_ROWS = 30_000, 1000
+BASELINE_ROWS, COMPARED_ROWS, READ_ROWS = 30_000, 1000, 50_000
 Predictor = Callable[[Sequence[str]], np.ndarray]
 
 
@@ -43,7 +43,7 @@ def score_splits(probabilities: Predictor, data: RunData) -> dict[str, dict[str,
 
 
 def predictor_of(trainer: NoisyLabelTrainer) -> Predictor:
-    """Without steps the encoder is as it was, so texts that an audit has read are not read again."""
+    """Without steps the encoder is as it was, so texts that have been read are not read again."""
     classifier = trained_classifier(trainer)
     if trainer.method.takes_steps:
         return classifier.probabilities
@@ -52,8 +52,12 @@ def predictor_of(trainer: NoisyLabelTrainer) -> Predictor:
 
     @torch.no_grad()
     def probabilities(texts: Sequence[str]) -> np.ndarray:
-        features = reader.read(Texts.of(texts, classifier.tokenizer), np.arange(len(texts)))[0]
-        return layer(torch.from_numpy(features[:][:, : layer.in_features]).to(layer.weight)).softmax(1).cpu().numpy()
+        logits = []
+        for start in range(0, len(texts), READ_ROWS):
+            chunk = texts[start : start + READ_ROWS]
+            features = reader.read(Texts.of(chunk, classifier.tokenizer), np.arange(len(chunk)))[0]
+            logits.append(layer(torch.from_numpy(features[:][:, : layer.in_features]).to(layer.weight)))
+        return torch.cat(logits).softmax(1).cpu().numpy()
 
     return probabilities
 

@@ -93,9 +93,9 @@ def yelp(corpora: Path, scratch: Path, *words: str) -> dict[str, Any]:
     return trained(scratch, scratch / "train.csv", "--test-data", scratch / "test.csv", *words)
 
 
-def tweets(_: Path, scratch: Path, *words: str) -> dict[str, Any]:
+def tweets(_: Path, scratch: Path) -> dict[str, Any]:
     write_tweets(scratch / "tweets.csv", 1_600_000)
-    return trained(scratch, scratch / "tweets.csv", "--test-data", "sent140", *words)
+    return trained(scratch, scratch / "tweets.csv", "--test-data", "sent140")
 
 
 def audited(scratch: Path, rows: pd.DataFrame, is_wrong: np.ndarray, *words: str) -> dict[str, Any]:
@@ -118,7 +118,7 @@ def crowd_audit(corpora: Path, scratch: Path) -> dict[str, Any]:
 
 def large_audit(_: Path, scratch: Path) -> dict[str, Any]:
     """The encoder that a very large file gets, on tweets with a tenth of their labels flipped."""
-    rows = load_corpus("sent140", subset=20_000)["train"]
+    rows = load_corpus("sent140", subset=90_000)["train"]
     noisy = add_label_noise(rows, 0.1)
     return audited(scratch, noisy.to_pandas(), label_ids(noisy) != label_ids(rows), "--preset", "fast")
 
@@ -134,7 +134,6 @@ JOBS = {
     "yelp": yelp,
     "yelp-probe": lambda *folders: yelp(*folders, *PROBE_ONLY),
     "tweets": tweets,
-    "tweets-probe": lambda *folders: tweets(*folders, *PROBE_ONLY),
     "crowd-audit": crowd_audit,
     "large-audit": large_audit,
 }
