@@ -202,6 +202,7 @@ TABLES = CHECKED["TABLES"] | {
     "distilled": lambda: by_domain("distilled", {}),
     "netab": lambda: by_domain("netab_table2", NETAB_PAPER),
     "smoothing": smoothing_table,
+    "smoothing-noisy": lambda: by_domain("smoothing_noisy", {}),
     "default-cnn": lambda: by_domain("default_cnn", {}),
 }
 

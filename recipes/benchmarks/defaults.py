@@ -26,7 +26,7 @@ from scale import write_tweets
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.model_selection import cross_val_predict
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from hf_noisysent import add_label_noise, load_corpus
@@ -103,9 +103,7 @@ def audited(scratch: Path, rows: pd.DataFrame, is_wrong: np.ndarray, *words: str
     cost = command(scratch, "audit", scratch / "rows.csv", "--output", scratch / "audit.csv", *words)
     table = pd.read_csv(scratch / "audit.csv", usecols=["row", "score"])
     features = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True).fit_transform(rows["text"])
-    # Unshuffled, a file that is sorted by its true class would put each class's wrong labels into one fold.
-    folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
-    held_out = cross_val_predict(LogisticRegression(), features, rows["label"], cv=folds, method="predict_proba")
+    held_out = cross_val_predict(LogisticRegression(), features, rows["label"], cv=FOLDS, method="predict_proba")
     theirs = average_precision_score(is_wrong, -get_label_quality_scores(rows["label"].to_numpy(), held_out))
     ours = average_precision_score(is_wrong[table["row"]], table["score"])
     return {"average_precision": ours, "tfidf": theirs, "rows": len(rows)} | cost
