@@ -62,9 +62,9 @@ def runs(*names: str) -> pd.DataFrame:
     return pd.concat(runs_table(json.loads((DOCS / "results" / name / "results.json").read_bytes())) for name in names)
 
 
-def by_domain(folder: str, paper: dict[str, list[float]]) -> str:
+def by_domain(folder: str, paper: dict[str, list[float]], key: str = "system") -> str:
     rows = []
-    for system, own in runs(folder).groupby("system", sort=False):
+    for system, own in runs(folder).groupby(key, sort=False):
         ours = [spread(own["accuracy"][own["data"] == f"{domain}-noisy"]) for domain in DOMAINS]
         theirs = [f" ({score:.3f})" for score in paper[system]] if system in paper else [""] * 3
         rows.append(
@@ -202,7 +202,7 @@ TABLES = CHECKED["TABLES"] | {
     "distilled": lambda: by_domain("distilled", {}),
     "netab": lambda: by_domain("netab_table2", NETAB_PAPER),
     "smoothing": smoothing_table,
-    "smoothing-noisy": lambda: by_domain("smoothing_noisy", {}),
+    "smoothing-noisy": lambda: by_domain("smoothing_noisy", {}, "name"),
     "default-cnn": lambda: by_domain("default_cnn", {}),
 }
 
