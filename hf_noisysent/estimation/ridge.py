@@ -77,7 +77,11 @@ class Probe:
     def held_out(self, targets: Tensor, penalty: float) -> Tensor:
         """Each row's scores, from the fit that left out its fold."""
         weights = self.solve(self.moments(targets), penalty)
-        return torch.cat([values @ weights[fold] for fold, _, values in self.chunks()])
+        # Small results, kept between the chunks, would stop their memory from being used again.
+        scores = weights.new_empty(len(targets), weights.shape[2])
+        for fold, rows, values in self.chunks():
+            scores[rows] = values @ weights[fold]
+        return scores
 
     def best_penalty(self, targets: Tensor, penalties: Sequence[float] = PENALTIES) -> float:
         """The one whose held-out scores have the highest cosine with the targets. It needs only the sums."""
