@@ -136,7 +136,5 @@ def remaining_minutes(trainer: NoisyLabelTrainer, run: RunData) -> int:
     read = max(rows - run.read_rows, 0) * trainer.method.needs_training_set + sum(map(len, run.evaluation.values()))
     precision = HALF_PRECISIONS.get(trainer.accelerator.mixed_precision)
     step_rows = args.per_device_train_batch_size * args.gradient_accumulation_steps
-    trained = (
-        args.max_steps * step_rows if args.max_steps > 0 else rows * args.num_train_epochs
-    ) * trainer.method.takes_steps
-    return expected_minutes(trainer.model, sample.tokens, precision, read, trained)
+    trained = args.max_steps * step_rows if args.max_steps > 0 else rows * args.num_train_epochs
+    return expected_minutes(trainer.model, sample.tokens, precision, read, trained * trainer.method.takes_steps)
