@@ -52,7 +52,7 @@ def plot_accuracy(runs: pd.DataFrame) -> Figure:
         if by_noise:
             panel.set(xlabel="share of labels changed", ylabel=f"{accuracy} (band: seeds)")
         else:
-            panel.set(xlabel=f"{accuracy} (dots: seeds, bar: mean)")
+            panel.set(xlabel=f"{accuracy}\n(dots: seeds, bar: mean)")
             panel.invert_yaxis()
             panel.locator_params(axis="x", nbins=4)
     if by_noise:
