@@ -63,7 +63,9 @@ def with_column(dataset: Dataset, name: str, values: Any, feature: Any = None) -
 def take_rows(dataset: Dataset, rows: np.ndarray) -> Dataset:
     """`select`, but copied in one go: an index mapping makes later column reads slow."""
     table = dataset.with_format("arrow")[:]
-    return Dataset(table.take(pa.array(rows, pa.int64())), info=DatasetInfo(features=dataset.features))
+    if not np.array_equal(rows, np.arange(len(table))):
+        table = table.take(pa.array(rows, pa.int64()))
+    return Dataset(table, info=DatasetInfo(features=dataset.features))
 
 
 def soft_labels(dataset: Dataset) -> np.ndarray:

@@ -17,8 +17,8 @@ from ..netab.convolution import fast_dropout
 
 ATTENTION = "noisysent"
 LONG_TEXT = 100  # tokens
-# Tokens times width times layers. What the backward pass needs of this many takes about 1.2 GB.
-KEPT_STATES = 1536 * 768 * 12
+# Tokens times width times layers. What the backward pass needs of this many takes about 0.8 GB.
+KEPT_STATES = 1024 * 768 * 12
 BERT_LIKE = ("encoder.layer", "attention.output")
 # A model's layers, and the part of a layer after which its tokens no longer see each other.
 AFTER_ATTENTION = dict.fromkeys(("bert", "camembert", "roberta", "xlm-roberta"), BERT_LIKE) | {
