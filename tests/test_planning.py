@@ -10,7 +10,7 @@ import pytest
 import torch
 from transformers import BertForSequenceClassification
 
-from hf_noisysent import InputError, TextClassifier, audit_labels, load_model, train
+from hf_noisysent import InputError, TextClassifier, audit_labels, compare, load_model, train
 from hf_noisysent.estimation.learning_curve import doubling_gain, entry_sizes
 from hf_noisysent.estimation.ridge import Probe, contrasts
 from hf_noisysent.models.encoder import choice
@@ -64,6 +64,21 @@ def test_every_door_makes_the_same_choice_and_says_why(cli, reviews):
     assert load_model("auto", SENTIMENTS, texts=ENGLISH)[0].config.name_or_path == "FacebookAI/roberta-base"
     with pytest.raises(InputError, match="fast, balanced or best"):
         audit_labels(reviews, preset="quick")
+
+
+@pytest.mark.usefixtures("local_encoders")
+def test_a_comparison_makes_that_choice_unless_it_began_with_roberta(encoder, monkeypatch):
+    shutil.copytree(encoder, choice.TOPIC_ENCODER)
+    topics = toy_frame(100).replace({"negative": "billing", "positive": "delivery"})
+
+    def encoders(folder, seeds):
+        return [run["model"].split("/")[-1] for run in compare(topics, folder, max_steps=1, seeds=seeds)["runs"]]
+
+    assert set(encoders("new", 1)) == {"all-mpnet-base-v2"}
+    with monkeypatch.context() as patch:
+        patch.setattr(choice, "are_opinions", lambda names: True)
+        begun = encoders("old", 1)
+    assert encoders("old", 2) == 2 * begun == ["roberta-base"] * 4
 
 
 @pytest.mark.usefixtures("local_encoders")

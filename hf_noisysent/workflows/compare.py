@@ -23,11 +23,13 @@ from ..data.splits import stratified_subset
 from ..errors import InputError
 from ..methods.losses import resolve_smoothing
 from ..metrics.scores import project_features
+from ..models.encoder.choice import with_chosen_encoder
 from ..models.hardware import describe_hardware, devices_for, takes_device, using_device
 from ..models.linear import BASELINES
+from ..models.options import AUTO, DEFAULT_ENCODER, ModelOptions
 from ..reports.comparison import write_report
 from ..settings import take_options
-from .comparison_grid import Cell, GridOptions, expand_grid
+from .comparison_grid import Cell, GridOptions, distinct, expand_grid
 from .comparison_results import RESULTS_FILE, earlier_results, record_data, record_files, save_results
 from .distillation import with_teacher_labels
 from .fitting import Job, build_trainer, train_in_scratch, trained_classifier
@@ -57,7 +59,11 @@ def compare(data: Any, output_dir: str | Path, **options: Any) -> dict[str, Any]
     cells = expand_grid(sources, grid, options)
     results = earlier_results(folder / RESULTS_FILE, options, grid.systems or {})
     for source in sources:
-        record_data(results, source, checked_data(source, options, [cell for cell in cells if cell.data is source]))
+        rows = checked_data(source, options, [cell for cell in cells if cell.data is source])
+        record_data(results, source, rows)
+        if open_cells := [cell for cell in cells if cell.data is source and cell.model == AUTO]:
+            encoder = default_encoder(open_cells, options, rows, results["runs"])
+            cells = distinct([cell.with_encoder(encoder) if cell.data is source else cell for cell in cells])
     record_files(results, cells, options)
     done = [{key: run[key] for key in cells[0].identity} for run in results["runs"] if cells]
     waiting = [cell for cell in cells if cell.identity not in done]
@@ -90,6 +96,15 @@ def checked_data(source: Any, options: dict[str, Any], cells: list[Cell]) -> Run
             if not 0 <= cell.noise_rate <= 1:
                 raise InputError(f"A noise rate must be between 0 and 1, not {cell.noise_rate}.")
     return data
+
+
+def default_encoder(cells: list[Cell], options: dict[str, Any], data: RunData, runs: list[dict[str, Any]]) -> str:
+    """One encoder for all of a data set's runs. A stored comparison may have begun with RoBERTa, and keeps it."""
+    begun = [cell.with_encoder(DEFAULT_ENCODER).identity for cell in cells]
+    if any(identity.items() <= run.items() for identity in begun for run in runs):
+        return DEFAULT_ENCODER
+    prompt = min({cell.settings(options).get("prompt") for cell in cells} - {None, "none"}, default=None)
+    return with_chosen_encoder(ModelOptions(prompt=prompt), data.label_names, column_values(data.train, "text")).model
 
 
 def run_cells(cells: list[Cell], options: dict[str, Any], grid: GridOptions) -> Iterator[dict[str, Any]]:

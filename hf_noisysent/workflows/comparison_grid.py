@@ -1,12 +1,12 @@
 """The runs that a comparison consists of."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 from ..errors import InputError
 from ..models.linear import BASELINES
-from ..models.options import DEFAULT_ENCODER
+from ..models.options import AUTO
 from ..settings import public_name, setting
 
 
@@ -18,7 +18,7 @@ class GridOptions:
         None, f"Methods, or the baselines {', '.join(BASELINES)}. Plain training is always included."
     )
     models: list[str] | None = setting(
-        None, f"The models to compare. The default is --model, or {DEFAULT_ENCODER} without it."
+        None, "The models to compare. The default is --model or, without it, the encoder that train would choose."
     )
     smoothing: list[str] | None = setting(
         None, "Amounts of label smoothing: the probability for each other class, or levels from LS1 to LS4."
@@ -51,6 +51,10 @@ class Cell:
     def is_baseline(self) -> bool:
         return self.model in BASELINES
 
+    def with_encoder(self, encoder: str) -> "Cell":
+        """As it is, if it names a model of its own."""
+        return replace(self, model=encoder) if self.model == AUTO else self
+
     def settings(self, shared: dict[str, Any]) -> dict[str, Any]:
         own = {
             "model": self.model,
@@ -79,12 +83,16 @@ def expand_grid(sources: list[Any], grid: GridOptions, shared: dict[str, Any]) -
             cells.append(Cell(data, baseline, system, "0", float(rate), seed, {"method": None}))
             continue
         own_model = [options["model"]] if "model" in options else None
-        models = own_model or grid.models or [shared.get("model", DEFAULT_ENCODER)]
+        models = own_model or grid.models or [shared.get("model", AUTO)]
         own_levels = (
             [level_name(options["smoothing"])] if "smoothing" in options else ["0"] * is_plain(options) + levels
         )
         for model, level in product(models, dict.fromkeys(own_levels)):
             cells.append(Cell(data, model, system, level, float(options.get("noise_rate", rate)), seed, options))
+    return distinct(cells)
+
+
+def distinct(cells: list[Cell]) -> list[Cell]:
     if len({tuple(cell.identity.values()) for cell in cells}) < len(cells):
         raise InputError("Two runs would have the same name. Give each data set and model a name of its own.")
     return cells
