@@ -23,6 +23,7 @@ from toys import bert_config, tiny_tokenizer, toy_frame
 ENGLISH = ["The battery lasts all day.", "My card has not arrived yet", "lol gonna b late 2nite", "Where is my refund?"]
 GERMAN = ["Das Essen war leider kalt und die Bedienung unfreundlich.", "Schnelle Lieferung, ich bin sehr zufrieden."]
 SENTIMENTS, PROBE = ["negative", "positive"], {"method_kwargs": {"fine_tune": False}}
+MULTILINGUAL = "paraphrase-multilingual-MiniLM-L12-v2"
 TEST = toy_frame(200, seed=1)
 
 
@@ -36,10 +37,16 @@ TEST = toy_frame(200, seed=1)
         (["pos_terminal", "billing", "delivery"], ENGLISH, "balanced", None, "all-mpnet-base-v2"),
         (SENTIMENTS, ENGLISH * 20 + GERMAN, "balanced", None, "roberta-base"),
         (["billing", "delivery"], ENGLISH, "balanced", None, "all-mpnet-base-v2"),
+        (["101", "205", "310"], ENGLISH, "balanced", None, "all-mpnet-base-v2"),
+        (["0.5", "4/5", "10", "-1"], ENGLISH, "balanced", None, "roberta-base"),
+        (["Very_Dissatisfied", "satisfied"], ENGLISH, "balanced", None, "roberta-base"),
+        (SENTIMENTS, ["ok", "love it", "meh", "not bad", "nice"] * 50 + GERMAN * 8, "balanced", None, "roberta-base"),
+        (SENTIMENTS, ["Muy bueno", "No funciona", "Me encanta"] * 9, "fast", None, MULTILINGUAL),
+        (SENTIMENTS, [ENGLISH[0], GERMAN[0]] * 500, "fast", None, MULTILINGUAL),
         ([str(code) for code in range(77)], ENGLISH, "balanced", None, "all-mpnet-base-v2"),
         (["billing", "delivery"], ENGLISH, "balanced", "About {mask}: {text}", "roberta-base"),
-        (SENTIMENTS, ENGLISH + GERMAN, "balanced", None, "paraphrase-multilingual-MiniLM-L12-v2"),
-        (["a", "b"], ["อาหารอร่อยมาก", "这家餐厅的服务很差"], "balanced", None, "paraphrase-multilingual-MiniLM-L12-v2"),
+        (SENTIMENTS, ENGLISH + GERMAN, "balanced", None, MULTILINGUAL),
+        (["a", "b"], ["อาหารอร่อยมาก", "这家餐厅的服务很差"], "balanced", None, MULTILINGUAL),
         (SENTIMENTS, GERMAN, "balanced", "Das war {mask}: {text}", "xlm-roberta-base"),
     ],
 )

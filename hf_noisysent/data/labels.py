@@ -23,6 +23,7 @@ NUMBER = re.compile(r"[+-]?\d+(?:[.,]\d+)?(?:[eE][+-]\d\d)?")
 # Leading zeros make a code, and three digits after a comma may be thousands. Both stay as they are written.
 CODE = re.compile(r"0\d+|[1-9]\d*,\d{3}|\d{16,}|.{25,}")
 RATING = re.compile(r"(-?\d+(?:\.\d+)?)(?: ?(?:/|out of) ?(?:5|10))?(?: ?stars?)?", re.IGNORECASE)
+STARS = re.compile(r"\d(?:\.5)?")
 SHORT_SENTIMENTS = {"neg": "negative", "neu": "neutral", "pos": "positive"}
 SENTIMENTS = {*SHORT_SENTIMENTS, *SHORT_SENTIMENTS.values()}
 
@@ -110,7 +111,7 @@ def class_names(labels: pd.Series, declared: Sequence[str] = (), fractions: bool
     if len(declared):
         return list(declared)
     for row, name in firsts.items():
-        if NUMBER.fullmatch(name) and "." in name and not fractions:
+        if NUMBER.fullmatch(name) and "." in name and not (fractions or are_half_stars(firsts)):
             raise InputError(
                 f"Row {row}: the label {name} is not a whole number, so it is a score and not a class. "
                 "Round it, or use --sentences to turn ratings into sentiments."
@@ -121,6 +122,12 @@ def class_names(labels: pd.Series, declared: Sequence[str] = (), fractions: bool
             "class, and a classifier needs at least two. Is --label-column right?"
         )
     return in_class_order(firsts)
+
+
+def are_half_stars(names: Iterable[str]) -> bool:
+    """A single half among whole numbers may be a slip, and 0, 0.5 and 1 may be shares of a vote."""
+    stars = [float(name) if STARS.fullmatch(name) else np.nan for name in names]
+    return bool(4 <= np.max(stars) <= 5 and np.count_nonzero(np.mod(stars, 1)) > 1)
 
 
 def is_number(name: str) -> bool:

@@ -35,11 +35,6 @@ def ratings_of(names: Sequence[str]) -> np.ndarray | None:
     return np.array([float(match[1]) for match in matches if match]) if all(matches) else None
 
 
-def rating_scale_of(names: Sequence[str]) -> np.ndarray | None:
-    """The classes as numbers, if there are as many as a scale of ratings has."""
-    return ratings_of(names) if 3 <= len(names) <= 11 else None
-
-
 def infer_scale(names: Sequence[str]) -> Scale | None:
     """The rating scale that these labels are on, or None where they are classes already."""
     ratings = ratings_of(names)

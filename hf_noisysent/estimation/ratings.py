@@ -7,15 +7,18 @@ from torch import Tensor
 BLUR = 0.75
 # Three classes would often pass by chance.
 MIN_CLASSES, MIN_CORRELATION = 4, 0.75
+# The mean of a smaller class is mostly chance, or it is a stray value such as 0 for no rating.
+MIN_CLASS_SHARE = 0.02
 
 
 def are_ordered(ratings: Tensor, scores: Tensor, given: Tensor) -> bool:
     """Numbers may be mere codes. They are ratings if classes with nearer numbers have more alike held-out scores."""
-    is_present = given.sum(0) > 0
-    means = (given.T @ scores / given.sum(0)[:, None])[is_present]
-    if len(means) < MIN_CLASSES:
+    sizes = given.sum(0)
+    if (sizes > 0).sum() < MIN_CLASSES:
         return False
-    gaps = torch.stack([torch.pdist(means), torch.pdist(ratings[is_present, None])])
+    is_large = sizes >= min(MIN_CLASS_SHARE * sizes.sum(), sizes.topk(MIN_CLASSES).values[-1])
+    means = (given.T @ scores / sizes[:, None])[is_large]
+    gaps = torch.stack([torch.pdist(means), torch.pdist(ratings[is_large, None])])
     return bool(torch.corrcoef(gaps)[0, 1] > MIN_CORRELATION)
 
 

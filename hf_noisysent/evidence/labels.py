@@ -10,8 +10,8 @@ import torch
 from datasets import Dataset
 from torch import Tensor
 
+from ..data.ratings import rating_scale_of
 from ..data.rows import UNLABELLED
-from ..data.sentences import rating_scale_of
 from ..errors import InputError
 from ..estimation.beliefs import UNCHECKED
 

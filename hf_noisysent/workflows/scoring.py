@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..data.ratings import rating_scale_of
 from ..data.rows import column_values, label_ids, labelled_rows
-from ..data.sentences import rating_scale_of
 from ..data.splits import stratified_subset
 from ..estimation.accuracy import accuracy_of_similar
 from ..evidence.label_evidence import LabelEvidence

@@ -1,14 +1,12 @@
 """Which encoder suits the data, by its language and its class names. Nothing is downloaded to decide."""
 
 import logging
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
-from typing import Any
 
 from ..netab.vectors import DEFAULT_VECTORS, MULTILINGUAL_VECTORS
 from ..options import AUTO, DEFAULT_ENCODER, ModelOptions, Preset
+from .language import other_language
 from .prompt import are_opinions
 
 logger = logging.getLogger(__name__)
@@ -24,9 +22,6 @@ ENCODERS: dict[str, dict[Preset, str]] = {
     },
 }
 MULTILINGUAL_MASKED_MODEL = "FacebookAI/xlm-roberta-base"
-SAMPLE_TEXTS, SAMPLE_CHARACTERS = 300, 300
-# Of the texts whose language is clear. English tweets stay near 1%.
-MAX_OTHER_LANGUAGES = 0.15
 
 
 def with_chosen_encoder(
@@ -50,19 +45,3 @@ def with_chosen_encoder(
         reason = f"it can take your prompt{' in many languages' if language else ''}"
     logger.info(f"Encoder: {model}, because {reason}. Name another with --model.")
     return replace(options, model=model)
-
-
-def other_language(texts: Sequence[str]) -> str | None:
-    """The code of the commonest language besides English, if such texts are too many for an English encoder."""
-    sample = [" ".join(text) if isinstance(text, tuple) else text for text in texts[:: len(texts) // SAMPLE_TEXTS + 1]]
-    guesses = (language_identifier().classify(text[:SAMPLE_CHARACTERS]) for text in sample)
-    counts = Counter(language for language, chance in guesses if chance > 0.5)
-    others = Counter({language: count for language, count in counts.items() if language != "en"})
-    return others.most_common(1)[0][0] if others.total() > MAX_OTHER_LANGUAGES * counts.total() else None
-
-
-@cache
-def language_identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

@@ -19,20 +19,12 @@ from ..heads import linear_layers, without_adapter
 
 OPINION_PROMPT = 'The reviews were {mask}: "{text}"'
 TOPIC_PROMPT = 'This is about {mask}: "{text}"'
-OPINION_WORDS = {
-    "negative",
-    "neutral",
-    "positive",
-    "neg",
-    "neu",
-    "pos",
-    "bad",
-    "good",
-    "bearish",
-    "bullish",
-    "star",
-    "stars",
-}
+OPINION_NAME = re.compile(
+    r"(?<![a-z])(?:neg(?:ative)?|neu(?:tral)?|pos(?:itive)?|bad|good|terrible|awful|poor|great|excellent|bearish|bullish|stars?|"
+    r"(?:dis|un)?satisfied|(?:dis)?liked?|(?:un)?favou?rable|(?:un)?happy|recommended)(?![a-z])"
+)
+# No words, and no number that is too large for a scale.
+SCALE_POINT = re.compile(r"(?:\W|out of|\b(?:10|\d)\b)*")
 # More classes than a scale from 0 to 10 has are topics, whatever they are called.
 MAX_OPINIONS = 11
 # The models whose only sense of order is one learnt vector for each position.
@@ -44,9 +36,8 @@ def can_take_prompt(config: Any) -> bool:
 
 
 def are_opinions(names: Sequence[str]) -> bool:
-    """Whether half the classes, or more, are named by a sentiment or a number."""
-    words = [set(re.findall(r"[^\W\d_]+", name.lower())) - {"out", "of"} for name in names]
-    opinions = sum(not own or bool(own & OPINION_WORDS) for own in words)
+    """Whether half the classes, or more, are named by a sentiment or a small number."""
+    opinions = sum(bool(OPINION_NAME.search(name) or SCALE_POINT.fullmatch(name)) for name in map(str.lower, names))
     return len(names) <= min(2 * opinions, MAX_OPINIONS)
 
 
