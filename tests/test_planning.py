@@ -45,7 +45,8 @@ TEST = toy_frame(200, seed=1)
         (SENTIMENTS, [ENGLISH[0], GERMAN[0]] * 500, "fast", None, MULTILINGUAL),
         ([str(code) for code in range(77)], ENGLISH, "balanced", None, "all-mpnet-base-v2"),
         (["billing", "delivery"], ENGLISH, "balanced", "About {mask}: {text}", "roberta-base"),
-        (SENTIMENTS, ENGLISH + GERMAN, "balanced", None, MULTILINGUAL),
+        (SENTIMENTS, ENGLISH + GERMAN, "balanced", None, "xlm-roberta-base"),
+        (SENTIMENTS, GERMAN, "best", None, "xlm-roberta-large"),
         (["a", "b"], ["อาหารอร่อยมาก", "这家餐厅的服务很差"], "balanced", None, MULTILINGUAL),
         (SENTIMENTS, GERMAN, "balanced", "Das war {mask}: {text}", "xlm-roberta-base"),
     ],
@@ -103,6 +104,17 @@ def test_the_fast_preset_distils_to_a_cnn(tmp_path):
     assert "--preset fast" in (tmp_path / "out/README.md").read_text()
 
 
+def test_a_multilingual_student_takes_the_smaller_vectors(encoder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(encoder, choice.MULTILINGUAL_ENCODER)
+    vectors = f"sentence-transformers/{MULTILINGUAL}"
+    BertForSequenceClassification(bert_config(hidden_size=4)).save_pretrained(vectors)
+    tiny_tokenizer().save_pretrained(vectors)
+    frame = toy_frame(100).assign(text=lambda rows: " ".join(GERMAN) + " " + rows["text"])
+    train(frame, "out", preset="fast", max_steps=2)
+    assert json.loads((tmp_path / "out/config.json").read_text())["embedding_size"] == 4
+
+
 @pytest.mark.usefixtures("local_encoders")
 @pytest.mark.parametrize(
     "mistake", [{"vectors": "missing.txt"}, {"model_kwargs": {"x": 1}}, {"smoothing": 0.9}, {"class_weights": [1]}]
@@ -117,9 +129,12 @@ def test_a_bad_setting_is_refused_before_the_teacher_reads(mistake, monkeypatch)
 def test_the_students_settings_leave_the_teachers_sample_alone(cli, monkeypatch):
     monkeypatch.setattr(row_budget.RowBudget, "affordable_rows", lambda *_: 300)
     toy_frame(1000).to_csv("rows.csv", index=False)
-    log = cli("train", "rows.csv", "--preset", "fast", "--max-steps", 2, "--output-dir", "out")[1]
+    flags = ["--max-steps", 2, "--max-tokens", 14, "--unlabelled-data", "rows.csv"]
+    log = cli("train", "rows.csv", "--preset", "fast", *flags, "--output-dir", "out")[1]
     assert "Using 30" in log
     assert "the CNN gets 30" in log
+    assert "The teacher is labelling 60" in log
+    assert "the 14 tokens that FacebookAI/roberta-base reads" in log
 
 
 def test_logging_and_saving_do_not_change_the_model(encoder, tmp_path):

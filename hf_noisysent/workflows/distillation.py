@@ -44,10 +44,7 @@ def with_teacher_labels(job: Job, data: RunData) -> tuple[Job, RunData]:
     student_job, teacher_job = Job(job.data, student(job), {"method": "ce"} | job.training), job_of_teacher(job)
     teacher, predictor, taught = load_teacher(teacher_job, student_job, data)
     if job.plan.preset == "fast" and may_leave_out_rows(teacher_job):
-        budget = RowBudget(data.train, teacher.model, teacher.tokenizer)
-        if len(rows := budget.sample(budget.row_limit(READING_TOKENS))) < len(data.train):
-            logger.info(f"To save time, the CNN gets {len(rows):,} rows. --all-rows gives it them all.")
-            data = replace(data.with_rows(rows), left_out=len(data.train) - len(rows))
+        data, more_texts = affordable_texts(data, more_texts, teacher)
     texts = pd.concat([column_values(data.train, "text"), more_texts])
     keys = [label_key(name) for name in teacher.label_names]
     if sorted(keys) != sorted(map(label_key, data.label_names)):
@@ -63,6 +60,19 @@ def with_teacher_labels(job: Job, data: RunData) -> tuple[Job, RunData]:
     train = make_dataset(texts, targets.argmax(1), data.label_names, soft_label=list(targets))
     data = replace(data, train=train, evidence=taught.evidence, spot_check=taught.spot_check)
     return student_job, data
+
+
+def affordable_texts(data: RunData, more_texts: pd.Series, teacher: TextClassifier) -> tuple[RunData, pd.Series]:
+    """The labelled rows and the unlabelled texts each get the limit on what an encoder reads."""
+    budget = RowBudget(data.train, teacher.model, teacher.tokenizer)
+    limit = budget.row_limit(READING_TOKENS)
+    if len(rows := budget.sample(limit)) < len(data.train):
+        logger.info(f"To save time, the CNN gets {len(rows):,} rows. --all-rows gives it them all.")
+        data = replace(data.with_rows(rows), left_out=len(data.train) - len(rows))
+    if len(more_texts) > limit:
+        logger.info(f"To save time, the CNN gets {limit:,} of the unlabelled texts. --all-rows gives it them all.")
+        more_texts = more_texts.sample(limit, random_state=0)
+    return data, more_texts
 
 
 def student(job: Job) -> ModelOptions:
@@ -87,7 +97,9 @@ def job_of_teacher(job: Job) -> Job:
     """The settings for the steps are the student's, so they neither train the teacher nor lift its limit on rows."""
     prompt = None if family_of(job.model.model).is_encoder else job.model.prompt
     shared = {key: job.training[key] for key in TEACHER_SETTINGS if key in job.training}
-    return Job(job.data, ModelOptions(model=str(job.data.teacher), prompt=prompt), shared, job.plan)
+    max_tokens = job.model.max_tokens if job.plan.preset == "fast" else None
+    model = ModelOptions(model=str(job.data.teacher), prompt=prompt, max_tokens=max_tokens)
+    return Job(job.data, model, shared, job.plan)
 
 
 def load_teacher(job: Job, student_job: Job, data: RunData) -> tuple[TextClassifier, Predictor, RunData]:

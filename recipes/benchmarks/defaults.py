@@ -11,32 +11,41 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from checked_cases import read_set
 from cleanlab.rank import get_label_quality_scores
 from measuring import quieten
+from no_labels import blank_scores, name_similarities
 from peers import FOLDS
 from scale import write_tweets
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import cross_val_predict
-from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from hf_noisysent import add_label_noise, load_corpus
 from hf_noisysent.data.rows import label_ids
-from hf_noisysent.models.encoder.prompt import OPINION_PROMPT
+from hf_noisysent.models.encoder.choice import ENCODERS, TOPIC_ENCODER
 from hf_noisysent.models.hardware import describe_hardware
 from hf_noisysent.models.options import DEFAULT_ENCODER
 
 DOMAINS = ("movie", "laptop", "restaurant")
 PROBE_ONLY = ("--method-kwargs", '{"fine_tune": false}')
+
+STAR_WORDS = ("terrible", "bad", "okay", "good", "great")
+LARGE_ENCODER = ENCODERS["opinions"]["best"]
+
+
+def plain(encoder: str, rows: int, epochs: int = 1) -> list[object]:
+    """The flags for fine-tuning with no prompt and no probe. Callers give it the rows and epochs that ours took."""
+    flags = {"--model": encoder, "--subset": rows, "--num-train-epochs": epochs, "--validation-share": 0}
+    return ["--method", "ce", "--prompt", "none", *(word for pair in flags.items() for word in pair)]
 
 
 def command(scratch: Path, *words: object) -> dict[str, Any]:
@@ -56,46 +65,49 @@ def trained(scratch: Path, *words: object) -> dict[str, Any]:
     return scores | {"tfidf": metrics["baseline"]["test"]["accuracy"], "rows": metrics["train_rows"]} | cost
 
 
-def reviews(domain: str, preset: str, _: Path, scratch: Path) -> dict[str, Any]:
-    return trained(scratch, f"{domain}-noisy", "--preset", preset)
+def reviews(domain: str, _: Path, scratch: Path, words: Sequence[object]) -> dict[str, Any]:
+    return trained(scratch, f"{domain}-noisy", *words)
 
 
-@torch.no_grad()
-def without_labels(domain: str, _: Path, __: Path) -> dict[str, Any]:
-    """The odds of "great" to "bad" in the prompt's blank, less their mean over some training texts."""
-    tokenizer, model = (kind.from_pretrained(DEFAULT_ENCODER) for kind in (AutoTokenizer, AutoModelForMaskedLM))
-    words, corpus = tokenizer(" great bad", add_special_tokens=False)["input_ids"], load_corpus(f"{domain}-noisy")
-
-    def odds(texts: pd.Series) -> pd.Series:
-        texts, values = texts.sort_values(key=lambda texts: texts.str.len()), []
-        for batch in np.array_split(texts.to_numpy(), len(texts) // 16):
-            sentences = [OPINION_PROMPT.format(mask=tokenizer.mask_token, text=text) for text in batch]
-            inputs = tokenizer(sentences, padding=True, return_tensors="pt")
-            blanks = model.base_model(**inputs)[0][inputs["input_ids"] == tokenizer.mask_token_id]
-            values += (model.lm_head(blanks)[:, words] @ torch.tensor([1.0, -1.0])).tolist()
-        return pd.Series(values, texts.index).sort_index()
-
-    test, centre = corpus["test"].to_pandas(), odds(corpus["train"].to_pandas()["text"].sample(400, random_state=0))
-    return {"accuracy": ((odds(test["text"]) > centre.mean()) == test["label"]).mean()}
+def without_labels(corpus: str, encoder: str, _: Path, __: Path) -> dict[str, Any]:
+    train, test = (load_corpus(corpus)[split].to_pandas() for split in ("train", "test"))
+    scores = blank_scores(encoder, ["bad", "great"], test["text"], train["text"])
+    return {"accuracy": (scores.argmax(1) == test["label"]).mean()}
 
 
-def banking(corpora: Path, scratch: Path) -> dict[str, Any]:
+def banking_without_labels(corpora: Path, _: Path) -> dict[str, Any]:
+    test = pd.read_csv(corpora / "patterned/banking-zeroshot/test.csv")
+    labels, names = pd.factorize(test["label"])
+    return {"accuracy": (name_similarities(TOPIC_ENCODER, names, test["text"]).argmax(1) == labels).mean()}
+
+
+def yelp_without_labels(corpora: Path, _: Path) -> dict[str, Any]:
+    train, test = yelp_splits(corpora)
+    errors = blank_scores(DEFAULT_ENCODER, STAR_WORDS, test["text"], train["text"]).argmax(1) + 1 - test["stars"]
+    return {"accuracy": (errors == 0).mean(), "mean_error": errors.abs().mean()}
+
+
+def banking(corpora: Path, scratch: Path, words: Sequence[object] = ()) -> dict[str, Any]:
     folder = corpora / "patterned/banking-zeroshot"
     texts, gold = (pd.read_csv(folder / name) for name in ("train.csv", "train_gold.csv"))
     texts[["text"]].assign(label=gold["label"]).to_csv(scratch / "gold.csv", index=False)
-    return trained(scratch, scratch / "gold.csv", "--test-data", folder / "test.csv")
+    return trained(scratch, scratch / "gold.csv", "--test-data", folder / "test.csv", *words)
 
 
-def yelp(corpora: Path, scratch: Path, *words: str) -> dict[str, Any]:
+def yelp_splits(corpora: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     rows = pd.read_csv(corpora / "yelp/yelp.csv")[["text", "stars"]].sample(frac=1, random_state=0)
-    rows[:500].to_csv(scratch / "test.csv", index=False)
-    rows[500:].to_csv(scratch / "train.csv", index=False)
+    return rows[500:], rows[:500]
+
+
+def yelp(corpora: Path, scratch: Path, words: Sequence[object] = ()) -> dict[str, Any]:
+    for name, rows in zip(("train.csv", "test.csv"), yelp_splits(corpora), strict=True):
+        rows.to_csv(scratch / name, index=False)
     return trained(scratch, scratch / "train.csv", "--test-data", scratch / "test.csv", *words)
 
 
-def tweets(_: Path, scratch: Path) -> dict[str, Any]:
+def tweets(_: Path, scratch: Path, words: Sequence[object] = ()) -> dict[str, Any]:
     write_tweets(scratch / "tweets.csv", 1_600_000)
-    return trained(scratch, scratch / "tweets.csv", "--test-data", "sent140")
+    return trained(scratch, scratch / "tweets.csv", "--test-data", "sent140", *words)
 
 
 def audited(scratch: Path, rows: pd.DataFrame, is_wrong: np.ndarray, *words: str) -> dict[str, Any]:
@@ -123,15 +135,23 @@ def large_audit(_: Path, scratch: Path) -> dict[str, Any]:
 
 JOBS = {
     **{
-        f"{preset}-{name}": partial(reviews, name, preset)
+        f"{preset}-{name}": partial(reviews, name, words=["--preset", preset])
         for preset in ("balanced", "best", "fast")
         for name in DOMAINS
     },
-    **{f"no-labels-{name}": partial(without_labels, name) for name in DOMAINS},
+    **{f"no-labels-{name}": partial(without_labels, f"{name}-noisy", DEFAULT_ENCODER) for name in DOMAINS},
+    **{f"no-labels-best-{name}": partial(without_labels, f"{name}-noisy", LARGE_ENCODER) for name in DOMAINS},
+    "no-labels-banking": banking_without_labels,
+    "no-labels-yelp": yelp_without_labels,
+    "no-labels-tweets": partial(without_labels, "sent140", DEFAULT_ENCODER),
     "banking": banking,
     "yelp": yelp,
-    "yelp-probe": lambda *folders: yelp(*folders, *PROBE_ONLY),
+    "yelp-probe": partial(yelp, words=PROBE_ONLY),
     "tweets": tweets,
+    **{f"plain-best-{name}": partial(reviews, name, words=plain(LARGE_ENCODER, 2000)) for name in DOMAINS},
+    "plain-banking": partial(banking, words=plain(TOPIC_ENCODER, 3600, epochs=2)),
+    "plain-yelp": partial(yelp, words=plain(DEFAULT_ENCODER, 2000)),
+    "plain-tweets": partial(tweets, words=plain(DEFAULT_ENCODER, 8000)),
     "crowd-audit": crowd_audit,
     "large-audit": large_audit,
 }

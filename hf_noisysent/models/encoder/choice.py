@@ -12,16 +12,21 @@ from .prompt import are_opinions
 logger = logging.getLogger(__name__)
 
 TOPIC_ENCODER = "sentence-transformers/all-mpnet-base-v2"
+MULTILINGUAL_ENCODER = "FacebookAI/xlm-roberta-base"
 ENCODERS: dict[str, dict[Preset, str]] = {
     "opinions": {"fast": DEFAULT_VECTORS, "balanced": DEFAULT_ENCODER, "best": "FacebookAI/roberta-large"},
     "topics": {"fast": DEFAULT_VECTORS, "balanced": TOPIC_ENCODER, "best": TOPIC_ENCODER},
-    "other languages": {
+    "multilingual opinions": {
+        "fast": MULTILINGUAL_VECTORS,
+        "balanced": MULTILINGUAL_ENCODER,
+        "best": "FacebookAI/xlm-roberta-large",
+    },
+    "multilingual topics": {
         "fast": MULTILINGUAL_VECTORS,
         "balanced": MULTILINGUAL_VECTORS,
         "best": "sentence-transformers/paraphrase-multilingual-mpnet-base-v2",
     },
 }
-MULTILINGUAL_MASKED_MODEL = "FacebookAI/xlm-roberta-base"
 
 
 def with_chosen_encoder(
@@ -30,18 +35,16 @@ def with_chosen_encoder(
     """`options` as they are, unless their model is `auto`."""
     if options.model != AUTO:
         return options
-    language, has_prompt = other_language(texts), options.prompt not in (None, "none")
-    if language:
-        kind, reason = "other languages", f"many texts are not in English (the commonest other language is {language})"
+    if options.prompt not in (None, "none"):  # only the larger encoders for opinions have a blank to fill
+        kind, purpose, preset = "opinions", "it can take your prompt", "best" if preset == "best" else "balanced"
     elif are_opinions(names):
-        kind, reason = "opinions", "the texts are in English, and the classes look like opinions"
+        kind, purpose = "opinions", "the classes look like opinions"
     else:
-        kind, reason = "topics", "the texts are in English, and the classes look like topics or intents"
+        kind, purpose = "topics", "the classes look like topics or intents"
+    languages = "the texts are in English"
+    if language := other_language(texts):
+        kind = f"multilingual {kind}"
+        languages = f"many texts are not in English (the commonest other language is {language})"
     model = ENCODERS[kind][preset]
-    if has_prompt:
-        model = (
-            MULTILINGUAL_MASKED_MODEL if language else ENCODERS["opinions"]["best" if preset == "best" else "balanced"]
-        )
-        reason = f"it can take your prompt{' in many languages' if language else ''}"
-    logger.info(f"Encoder: {model}, because {reason}. Name another with --model.")
+    logger.info(f"Encoder: {model}, because {languages}, and {purpose}. Name another with --model.")
     return replace(options, model=model)
