@@ -152,6 +152,8 @@ def reviews_table() -> str:
         "plain fine-tuning of RoBERTa-base, on 1,500 rows": [f"{plain[f'{name}-noisy']:.3f}" for name in DOMAINS],
         "RoBERTa-base with our prompt, and no labels at all": on_domains("no-labels"),
         "ours by default, with RoBERTa-base": on_domains("balanced"),
+        "plain fine-tuning of RoBERTa-large, for one epoch": on_domains("plain-best"),
+        "RoBERTa-large with our prompt, and no labels at all": on_domains("no-labels-best"),
         "ours with the preset best, RoBERTa-large": on_domains("best"),
     }
     return markdown_table(["", *DOMAINS], [[name, *cells] for name, cells in rows.items()])
@@ -180,14 +182,28 @@ def command_times_table() -> str:
 
 
 def other_jobs_table() -> str:
+    def score(job: str) -> str:
+        if job not in results.index:
+            return ""
+        run = results.loc[job]
+        error = "" if np.isnan(run["mean_error"]) else f" ({run['mean_error']:.2f})"
+        return f"{run['average_precision' if job.endswith('audit') else 'accuracy']:.3f}{error}"
+
     results, rows = jobs(), []
     for job, run in results[~results.index.str.endswith(tuple(DOMAINS))].sort_index().iterrows():
-        measure = "average_precision" if job.endswith("audit") else "accuracy"
-        error = "" if np.isnan(run["mean_error"]) else f", mean error {run['mean_error']:.2f}"
-        ours = f"{measure.replace('_', ' ')} {run[measure]:.3f}{error}"
-        minutes = "not timed" if np.isnan(run["core_seconds"]) else f"{run['core_seconds'] / 60:.0f}"
-        rows.append([job, ours, f"{run['tfidf']:.3f}", f"{run['rows']:,.0f}", minutes])
-    return markdown_table(["job", "ours", "TF-IDF", "rows used", "minutes of one core"], rows)
+        if not job.startswith(("plain", "no-labels")):
+            scores = [score(job), score(f"plain-{job}"), score(f"no-labels-{job}"), f"{run['tfidf']:.3f}"]
+            minutes = "not timed" if np.isnan(run["core_seconds"]) else f"{run['core_seconds'] / 60:.0f}"
+            rows.append([job, *scores, f"{run['rows']:,.0f}", minutes])
+    return markdown_table(["job", "ours", "plain", "no labels", "TF-IDF", "rows used", "minutes of one core"], rows)
+
+
+def languages_table() -> str:
+    every = pd.read_json(DOCS / "results" / "languages.jsonl", lines=True)
+    scores = every.pivot(index="encoder", columns="language", values="accuracy")
+    scores = scores.assign(mean=scores.mean(axis=1)).sort_values("mean")
+    rows = [[Path(name).name, *(f"{score:.3f}" for score in own)] for name, own in scores.iterrows()]
+    return markdown_table(["encoder", *scores.columns], rows)
 
 
 CHECKED = runpy.run_path(str(Path(__file__).with_name("checked_tables.py")))
@@ -196,6 +212,7 @@ TABLES = CHECKED["TABLES"] | {
     "command-times": command_times_table,
     "presets": presets_table,
     "other-jobs": other_jobs_table,
+    "languages": languages_table,
     "peers-minilm": lambda: peers_table("minilm"),
     "peers-roberta": lambda: peers_table("roberta"),
     "ablation": ablation_table,

@@ -9,13 +9,14 @@ import numpy as np
 import torch
 from datasets import Dataset
 from direct_netab import DirectNetAb
-from measuring import QUIET, SCRATCH, isolated, sample_texts, seconds, show
+from measuring import QUIET, SCRATCH, isolated, predict_file, sample_texts, seconds, show
 from peers import fitted
 from transformers import pipeline
 
 from hf_noisysent import TextClassifier, load_corpus
 from hf_noisysent.data.rows import label_ids
 from hf_noisysent.models.linear import fit_tfidf
+from hf_noisysent.models.saving import save_model
 from hf_noisysent.workflows.fitting import Job, build_trainer
 from hf_noisysent.workflows.preparation import RunData
 
@@ -67,11 +68,13 @@ def netab_prediction() -> None:
     netab, words = fitted(train, model="netab"), fit_tfidf(list(train["text"]), label_ids(train), 2)
     netab.predict(sample_texts("tweets")[-5000:])
     classify = pipeline("text-classification", netab.model, tokenizer=netab.tokenizer, batch_size=64, truncation=True)
+    save_model(netab.model, netab.tokenizer, folder := Path(SCRATCH.name, "netab"))
     # "in service" has read other tweets before. It goes once, so that it never meets a text twice.
     systems: dict[str, Labeller] = {
         "direct PyTorch": DirectNetAb(list(train["text"])).predict,
         "NetAb, first call": lambda texts: TextClassifier(netab.model, netab.tokenizer).probabilities(texts).argmax(1),
         "NetAb, in service": lambda texts: netab.probabilities(texts).argmax(1),
+        "NetAb by the command, less the imports": lambda texts: predict_file(folder, texts),
         "NetAb through pipeline": lambda texts: [netab.label_names.index(top["label"]) for top in classify(texts)],
         "TF-IDF, logistic regression": lambda texts: words(texts).argmax(1),
         "fastText": fit_fasttext(train),
@@ -83,6 +86,7 @@ def netab_prediction() -> None:
         for name, time in times.items():
             rows[name].append(f"{len(texts) / time:,.0f} ({times['direct PyTorch'] / time:.1f}x)")
     for name, run in systems.items():
-        rows[name].append("" if "direct" in name else f"{np.mean(run(list(test['text'])) == label_ids(test)):.3f}")
+        is_scored = "direct" not in name and "command" not in name
+        rows[name].append(f"{np.mean(run(list(test['text'])) == label_ids(test)):.3f}" if is_scored else "")
     header = ["system", *(f"{size:,} {kind}" for kind, _, size in SAMPLES), "test accuracy"]
     show("Rows a second, text in and labels out", header, list(rows.values()))

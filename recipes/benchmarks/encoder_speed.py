@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from measuring import QUIET, SCRATCH, isolated, peak_throughput, sample_texts, seconds, show
+from measuring import QUIET, SCRATCH, isolated, peak_throughput, predict_file, sample_texts, seconds, show
 from peers import MINILM, fitted
 from transformers import (
     AutoModelForSequenceClassification,
@@ -137,6 +137,7 @@ def default_prediction() -> None:
         "unprompted, onnxruntime's int8": rival,
         "`TextClassifier`": ours.predict,
         "`TextClassifier` in fp32": exact.predict,
+        "the command, less the imports": lambda part: predict_file(folder, part),
         "`pipeline`, batches of 8": lambda part: classify(part, batch_size=8),
     }
     times = {name: [seconds(run, texts[:20], repeats=2), seconds(run, texts)] for name, run in systems.items()}

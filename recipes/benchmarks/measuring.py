@@ -10,10 +10,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import torch
 import transformers
 
-from hf_noisysent import load_corpus
+from hf_noisysent import load_corpus, predict
 from hf_noisysent.models.hardware import default_device, describe_hardware, has_fast_bf16
 from hf_noisysent.reports.markdown import markdown_table
 
@@ -60,6 +61,13 @@ def sample_texts(kind: str) -> list[str]:
     if kind == "tweets":
         return list(load_corpus("tse")["train"]["text"])
     return load_corpus("movie-noisy")["train"].to_pandas().groupby("group")["text"].agg(" ".join).tolist()
+
+
+def predict_file(model: str | Path, texts: list[str]) -> None:
+    """What `noisysent predict` does after its imports: it loads the model, reads a file and writes another."""
+    path = Path(SCRATCH.name, "texts.csv")
+    pd.DataFrame({"text": texts}).to_csv(path, index=False)
+    predict(model, path, path.with_name("predictions.csv"))
 
 
 def quieten() -> None:

@@ -19,10 +19,14 @@ from ..heads import linear_layers, without_adapter
 
 OPINION_PROMPT = 'The reviews were {mask}: "{text}"'
 TOPIC_PROMPT = 'This is about {mask}: "{text}"'
-OPINION_NAME = re.compile(
-    r"(?<![a-z])(?:neg(?:ative)?|neu(?:tral)?|pos(?:itive)?|bad|good|terrible|awful|poor|great|excellent|bearish|bullish|stars?|"
-    r"(?:dis|un)?satisfied|(?:dis)?liked?|(?:un)?favou?rable|(?:un)?happy|recommended)(?![a-z])"
+OPINION_WORDS = (
+    "neg|neu|pos|bad|good|terrible|awful|poor|great|excellent|bearish|bullish|stars?|recommended",
+    "(dis|un)?(satisfied|liked?|favou?rable|happy)",
+    # Negative, positive and neutral, as most European languages and Chinese write them.
+    "(n[eé]gat|po[sz][iy]t)[iy]e?[fvw][a-z]*|neutra[a-z]*|neutr[eo]",
+    "негатив|позитив|отрицательн|положительн|负面|正面|差评|好评",
 )
+OPINION_NAME = re.compile(f"(?<![a-z])({'|'.join(OPINION_WORDS)})(?![a-z])")
 # No words, and no number that is too large for a scale.
 SCALE_POINT = re.compile(r"(?:\W|out of|\b(?:10|\d)\b)*")
 # More classes than a scale from 0 to 10 has are topics, whatever they are called.
