@@ -140,8 +140,9 @@ def jobs() -> pd.DataFrame:
 
 
 def on_domains(job: str, column: str = "accuracy", form: str = "{:.3f}", unit: float = 1) -> list[str]:
-    values = jobs()[column].reindex([f"{job}-{domain}" for domain in DOMAINS]) / unit
-    return ["not run" if np.isnan(value) else form.format(value) for value in values]
+    results, names = jobs(), [f"{job}-{domain}" for domain in DOMAINS]
+    cells = (results[column] / unit).map(lambda value: "not timed" if np.isnan(value) else form.format(value))
+    return list(cells.reindex(names, fill_value="not run"))
 
 
 def reviews_table() -> str:

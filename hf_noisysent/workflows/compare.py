@@ -103,7 +103,7 @@ def default_encoder(cells: list[Cell], options: dict[str, Any], data: RunData, r
     begun = [cell.with_encoder(DEFAULT_ENCODER).identity for cell in cells]
     if any(identity.items() <= run.items() for identity in begun for run in runs):
         return DEFAULT_ENCODER
-    prompt = min({cell.settings(options).get("prompt") for cell in cells} - {None, "none"}, default=None)
+    prompt = min({cell.settings(options).get("prompt") or "none" for cell in cells} - {"none"}, default=None)
     return with_chosen_encoder(ModelOptions(prompt=prompt), data.label_names, column_values(data.train, "text")).model
 
 
