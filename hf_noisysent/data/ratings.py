@@ -34,9 +34,9 @@ def rating_scale_of(names: Sequence[str]) -> np.ndarray | None:
     numbers, polarities = (np.array([read(name.casefold()) for name in names]) for read in (number_of, polarity_of))
     if are_distinct(numbers):
         return numbers
-    return (
-        polarities.argsort().argsort() + 1.0 if are_distinct(polarities) and len(names) >= MIN_WORDED_POINTS else None
-    )
+    if are_distinct(polarities) and len(names) >= MIN_WORDED_POINTS:
+        return polarities.argsort().argsort() + 1.0
+    return None
 
 
 def are_distinct(points: np.ndarray) -> bool:
