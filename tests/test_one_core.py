@@ -177,7 +177,7 @@ def test_class_names_come_from_the_data(encoder, tmp_path):
     assert TextClassifier.load(str(tmp_path)).label_names == ["0", "1"]
 
 
-@pytest.mark.parametrize("kind", ["bert", "roberta", "distilbert"])
+@pytest.mark.parametrize("kind", ["bert", "roberta", "distilbert", "modernbert"])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_a_prompted_model_fails_visibly_with_the_base_tokenizer(tmp_path, kind, dtype):
     sizes = {"hidden_size": 12, "num_hidden_layers": 1, "num_attention_heads": 2, "pad_token_id": 0}

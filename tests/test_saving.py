@@ -9,11 +9,11 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, RobertaTokenizer
 
-from hf_noisysent import TextClassifier, export_onnx
+from hf_noisysent import TextClassifier, export_onnx, load_model
 from hf_noisysent.models.netab.tokenizer import adapt_subword_tokenizer
 from hf_noisysent.models.saving import save_model
 
-from toys import WORDS, run_python, tiny_model, tiny_tokenizer
+from toys import WORDS, run_python, save_tiny_modernbert, tiny_model, tiny_tokenizer
 
 TEXTS = ["great food", "the film was so very dull and the food was quite awful", "a a " * 3000]
 PIPELINES = """
@@ -43,10 +43,13 @@ def byte_level_tokenizer():
 
 
 @pytest.mark.skipif("TRANSFORMERS_4" not in os.environ, reason="TRANSFORMERS_4 does not name a copy of version 4.57")
-def test_transformers_4_gives_the_same_scores(cli, encoder, reviews, trained, tmp_path):
+def test_transformers_4_gives_the_same_scores(cli, encoder, reviews, trained, tmp_path, tmp_path_factory):
     cli("train", reviews, "--model", encoder, "--max-steps", 2, "--output-dir", tmp_path / "prompted")
     save_model(tiny_encoder("distilbert"), tiny_tokenizer(), tmp_path / "distilbert")
     save_model(tiny_encoder("modernbert", local_rope_theta=3.0), tiny_tokenizer(), tmp_path / "modernbert")
+    for layers in (2, 3):  # the layer that copies the blank is local in one and global in the other
+        base = save_tiny_modernbert(tmp_path_factory.mktemp("base"), layers)
+        save_model(*load_model(base, ["bad", "good"]), tmp_path / f"prompted_modernbert_{layers}")
     rotary = {"num_key_value_heads": 2, "intermediate_size": 16, "rope_parameters": {"rope_theta": 3.0}}
     save_model(tiny_encoder("llama", **rotary), tiny_tokenizer(), tmp_path / "llama")
     save_model(tiny_model(), adapt_subword_tokenizer(byte_level_tokenizer()), tmp_path / "byte_level")

@@ -7,7 +7,14 @@ import numpy as np
 import pandas as pd
 import torch
 from datasets import Dataset
-from transformers import BertConfig, BertForMaskedLM, BertForSequenceClassification, BertTokenizer
+from transformers import (
+    BertConfig,
+    BertForMaskedLM,
+    BertForSequenceClassification,
+    BertTokenizer,
+    ModernBertConfig,
+    ModernBertForMaskedLM,
+)
 
 from hf_noisysent import NetAbConfig, NetAbForSequenceClassification, NoisyLabelArguments, NoisyLabelTrainer
 
@@ -65,6 +72,16 @@ def save_tiny_encoder(folder):
     BertForMaskedLM(bert_config(hidden_size=48)).save_pretrained(folder)
     tiny_tokenizer().save_pretrained(folder)
     return folder
+
+
+def save_tiny_modernbert(folder, layers=2):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "num_hidden_layers": layers, "num_attention_heads": 2, "intermediate_size": 32}
+    tokens = {f"{name}_token_id": place for name, place in {"pad": 0, "bos": 2, "cls": 2, "eos": 3, "sep": 3}.items()}
+    config = ModernBertConfig(vocab_size=len(WORDS), initializer_range=0.1, classifier_pooling="mean", **sizes | tokens)
+    ModernBertForMaskedLM(config).save_pretrained(folder)
+    tiny_tokenizer().save_pretrained(folder)
+    return str(folder)
 
 
 def tiny_model(kind="netab", classes=2, dropout=0.0):

@@ -31,7 +31,7 @@ class ModelOptions:
     )
     prompt: str | None = setting(
         None,
-        "A sentence with a blank, which a BERT or RoBERTa encoder fills in about each text, such as "
+        "A sentence with a blank, which a BERT, RoBERTa or ModernBERT encoder fills in about each text, such as "
         "'It was {mask}: {text}', or 'none'. By default the class names choose it.",
     )
     max_tokens: int | None = setting(

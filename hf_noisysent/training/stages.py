@@ -4,7 +4,8 @@ from typing import Any
 
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
-from ..models.encoder.prompt import guard_against_other_tokenizers, prompt_of
+from ..models.encoder.positions import ABSOLUTE_POSITIONS, guard_against_other_tokenizers
+from ..models.encoder.prompt import prompt_of
 from .batching import StepSampler
 
 
@@ -23,5 +24,6 @@ class StagesCallback(TrainerCallback):
 
     def on_train_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         model = self.trainer.model
-        if prompt_of(model) and model.get_input_embeddings().weight.requires_grad and not self.trainer.is_sharded:
+        is_guarded = prompt_of(model) and model.config.model_type in ABSOLUTE_POSITIONS
+        if is_guarded and model.get_input_embeddings().weight.requires_grad and not self.trainer.is_sharded:
             guard_against_other_tokenizers(model)  # training the embeddings has moved them

@@ -94,14 +94,14 @@ def train(data: Data, output_dir: str | Path, *, overwrite_output_dir: bool = Fa
 def as_format_1(job: Job, checkpoint: Any, names: list[str]) -> Job:
     """That format had one default encoder and used every row.
 
-    It did not turn a prompted DistilBERT into a BERT, and gave some class names another prompt. Such a model is not
-    built again, and is taken from the checkpoint as it is.
+    It did not turn a prompted DistilBERT into a BERT, gave ModernBERT no prompt, and gave some class names another
+    one. Such a model is not built again, and is taken from the checkpoint as it is.
     """
     model = replace(job.model, model=DEFAULT_ENCODER) if job.model.model == AUTO else job.model
     config, tokenizer = (
         kind.from_pretrained(checkpoint, trust_remote_code=False) for kind in (AutoConfig, AutoTokenizer)
     )
-    if config.model_type == "distilbert" or (
+    if config.model_type in ("distilbert", "modernbert") or (
         model.prompt is None and adds_other_prompt(tokenizer, default_prompt(names))
     ):
         model = replace(model, model=checkpoint, prompt=None)

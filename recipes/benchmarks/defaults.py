@@ -126,11 +126,18 @@ def crowd_audit(corpora: Path, scratch: Path) -> dict[str, Any]:
     return audited(scratch, rows.to_pandas(), label_ids(rows) != truth, "--preset", "best")
 
 
-def large_audit(_: Path, scratch: Path) -> dict[str, Any]:
-    """The encoder that a very large file gets, on tweets with a tenth of their labels flipped."""
-    rows = load_corpus("sent140", subset=90_000)["train"]
-    noisy = add_label_noise(rows, 0.1)
-    return audited(scratch, noisy.to_pandas(), label_ids(noisy) != label_ids(rows), "--preset", "fast")
+def large_audit(corpus: str, rows: int | None, _: Path, scratch: Path) -> dict[str, Any]:
+    """The encoder that a very large file gets, on a corpus with a tenth of its labels flipped."""
+    clean = load_corpus(corpus, subset=rows)["train"]
+    noisy = add_label_noise(clean, 0.1)
+    return audited(scratch, noisy.to_pandas(), label_ids(noisy) != label_ids(clean), "--preset", "fast")
+
+
+def million_audit(_: Path, scratch: Path) -> dict[str, Any]:
+    write_tweets(scratch / "tweets.csv", 1_000_000)
+    rows = pd.read_csv(scratch / "tweets.csv")
+    is_wrong = np.random.default_rng(0).random(len(rows)) < 0.1
+    return audited(scratch, rows.assign(label=pd.factorize(rows["label"])[0] ^ is_wrong), is_wrong)
 
 
 JOBS = {
@@ -153,7 +160,8 @@ JOBS = {
     "plain-yelp": partial(yelp, words=plain(DEFAULT_ENCODER, 2000)),
     "plain-tweets": partial(tweets, words=plain(DEFAULT_ENCODER, 8000)),
     "crowd-audit": crowd_audit,
-    "large-audit": large_audit,
+    "large-audit": partial(large_audit, "sent140", 90_000),
+    "million-audit": million_audit,
 }
 
 if __name__ == "__main__":

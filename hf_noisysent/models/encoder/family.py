@@ -53,7 +53,9 @@ class EncoderFamily:
             model = as_bert(model) if original.model_type == "distilbert" else model
             tokenizer = add_prompt(model, tokenizer, options.prompt or default_prompt(list(changes["label2id"])))
         elif options.prompt not in (None, "none"):
-            raise InputError(f"{options.model} is not a BERT or RoBERTa masked language model, so it takes no prompt.")
+            raise InputError(
+                f"{options.model} is not a BERT, RoBERTa or ModernBERT masked language model, so it takes no prompt."
+            )
         elif options.prompt is None and not is_classifier(original):  # `none` asks for the stock model
             pass_embedding_through_head(model)
         if tokenizer.model_max_length <= tokenizer.num_special_tokens_to_add():
