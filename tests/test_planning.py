@@ -82,6 +82,11 @@ def test_every_door_makes_the_same_choice_and_says_why(cli, reviews):
         audit_labels(reviews, preset="quick")
 
 
+def test_a_cnns_plan_gives_the_expected_time(cli, reviews, tmp_path):
+    _, log = cli("train", reviews, "--output-dir", tmp_path, "--model", "netab", "--vectors", "random")
+    assert "Expect about 1 min." in log
+
+
 @pytest.mark.usefixtures("local_encoders")
 def test_a_comparison_makes_that_choice_unless_it_began_with_roberta(encoder, monkeypatch):
     shutil.copytree(encoder, choice.TOPIC_ENCODER)

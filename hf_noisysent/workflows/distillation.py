@@ -16,10 +16,12 @@ from ..data.splits import text_keys
 from ..errors import InputError
 from ..models.classifier import TextClassifier
 from ..models.coverage import sample_step
+from ..models.encoder.choice import MULTILINGUAL_ENCODER
 from ..models.encoder.cost import expected_minutes
 from ..models.heads import is_classifier
 from ..models.hub import explain_missing_model
 from ..models.loading import family_of
+from ..models.netab.vectors import MULTILINGUAL_VECTORS
 from ..models.options import ModelOptions
 from .fitting import Job, check_settings, train_in_scratch, trained_classifier
 from .planning import announce, may_leave_out_rows, planned_trainer, restore_class_shares
@@ -80,7 +82,9 @@ def student(job: Job) -> ModelOptions:
     if family_of(job.model.model).is_encoder:
         return job.model
     changes = {"dropout": STUDENT_DROPOUT} | (job.model.model_kwargs or {})
-    return replace(job.model, vectors=job.model.vectors or job.data.teacher, model_kwargs=changes)
+    has_smaller_copy = job.plan.preset == "fast" and job.data.teacher == MULTILINGUAL_ENCODER  # of its vocabulary
+    vectors = job.model.vectors or (MULTILINGUAL_VECTORS if has_smaller_copy else job.data.teacher)
+    return replace(job.model, vectors=vectors, model_kwargs=changes)
 
 
 def unlabelled_texts(job: Job, data: RunData) -> pd.Series:

@@ -13,13 +13,12 @@ from ..evidence.label_evidence import LabelEvidence
 from ..features.reading import Texts
 from ..methods.losses import distributions
 from ..models.coverage import sample_step
-from ..models.encoder.choice import MULTILINGUAL_ENCODER, with_chosen_encoder
+from ..models.encoder.choice import with_chosen_encoder
 from ..models.encoder.cost import expected_minutes
 from ..models.encoder.prompt import prompt_of
 from ..models.hardware import is_launched
 from ..models.heads import linear_layers
 from ..models.loading import family_of
-from ..models.netab.vectors import MULTILINGUAL_VECTORS
 from ..models.options import AUTO, ModelOptions
 from ..reports.summary import describe_labels
 from ..training.arguments import step_settings, stops_at_probe
@@ -49,8 +48,6 @@ def with_chosen_models(job: Job, data: RunData) -> Job:
         raise InputError("With --preset fast, --model names the teacher, so it cannot be used with --teacher.")
     teacher = ModelOptions(model=job.data.teacher or (model.model if is_encoder else AUTO), prompt=model.prompt)
     options = replace(job.data, teacher=with_chosen_encoder(teacher, names, texts).model)
-    if options.teacher == MULTILINGUAL_ENCODER and not model.vectors:  # the same vocabulary, at half the size
-        model = replace(model, vectors=MULTILINGUAL_VECTORS)
     return replace(job, data=options, model=replace(model, model=STUDENT if is_encoder else model.model))
 
 
@@ -127,7 +124,7 @@ def announce(trainer: NoisyLabelTrainer, job: Job, run: RunData) -> None:
         plan = "stays frozen and gets a probe (a linear classifier on its features), with no fine-tuning"
     precision = " in bf16" if args.bf16 else " in fp16" if args.fp16 else ""
     line = f"Plan: {job.model.model} {plan}, on {args.world_size} x {args.device.type}{precision}."
-    if family_of(trainer.model).is_encoder and logger.isEnabledFor(logging.INFO):
+    if logger.isEnabledFor(logging.INFO):
         line += f" Expect about {remaining_minutes(trainer, run):,} min."
     logger.info(line)
 

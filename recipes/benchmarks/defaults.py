@@ -20,7 +20,7 @@ import numpy as np
 import pandas as pd
 from checked_cases import read_set
 from cleanlab.rank import get_label_quality_scores
-from measuring import quieten
+from measuring import quieten, record_once
 from no_labels import blank_scores, name_similarities
 from peers import FOLDS
 from scale import write_tweets
@@ -37,6 +37,7 @@ from hf_noisysent.models.options import DEFAULT_ENCODER
 
 DOMAINS = ("movie", "laptop", "restaurant")
 PROBE_ONLY = ("--method-kwargs", '{"fine_tune": false}')
+MODERNBERT = ("--model", "answerdotai/ModernBERT-base")
 
 STAR_WORDS = ("terrible", "bad", "okay", "good", "great")
 LARGE_ENCODER = ENCODERS["opinions"]["best"]
@@ -156,11 +157,14 @@ JOBS = {
     "yelp-probe": partial(yelp, words=PROBE_ONLY),
     "tweets": tweets,
     **{f"plain-best-{name}": partial(reviews, name, words=plain(LARGE_ENCODER, 2000)) for name in DOMAINS},
+    "modernbert-laptop": partial(reviews, "laptop", words=MODERNBERT),
+    "modernbert-no-prompt-laptop": partial(reviews, "laptop", words=[*MODERNBERT, "--prompt", "none", *PROBE_ONLY]),
     "plain-banking": partial(banking, words=plain(TOPIC_ENCODER, 3600, epochs=2)),
     "plain-yelp": partial(yelp, words=plain(DEFAULT_ENCODER, 2000)),
     "plain-tweets": partial(tweets, words=plain(DEFAULT_ENCODER, 8000)),
     "crowd-audit": crowd_audit,
     "large-audit": partial(large_audit, "sent140", 90_000),
+    "tse-audit": partial(large_audit, "tse", None),
     "million-audit": million_audit,
 }
 
@@ -168,8 +172,5 @@ if __name__ == "__main__":
     quieten()
     corpora, path = map(Path, sys.argv[1:3])
     for job in sys.argv[3:] or JOBS:
-        if not path.exists() or job not in [json.loads(line)["job"] for line in path.read_text().splitlines()]:
-            with tempfile.TemporaryDirectory() as folder:
-                line = json.dumps({"job": job} | JOBS[job](corpora, Path(folder)))
-            with path.open("a") as file:
-                print(json.dumps(json.loads(line, parse_float=lambda text: round(float(text), 4))), file=file)
+        with tempfile.TemporaryDirectory() as folder:
+            record_once(path, {"job": job}, partial(JOBS[job], corpora, Path(folder)))

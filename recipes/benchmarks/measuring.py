@@ -1,5 +1,6 @@
 """Timing and memory, and the texts to time with."""
 
+import json
 import multiprocessing
 import re
 import tempfile
@@ -68,6 +69,15 @@ def predict_file(model: str | Path, texts: list[str]) -> None:
     path = Path(SCRATCH.name, "texts.csv")
     pd.DataFrame({"text": texts}).to_csv(path, index=False)
     predict(model, path, path.with_name("predictions.csv"))
+
+
+def record_once(path: Path, name: dict[str, str], measure: Callable[[], dict[str, Any]]) -> None:
+    """Adds a line to the results, unless one of them has this name."""
+    earlier = map(json.loads, path.read_text().splitlines() if path.exists() else [])
+    if not any(name.items() <= run.items() for run in earlier):
+        run = json.loads(json.dumps(name | measure()), parse_float=lambda text: round(float(text), 4))
+        with path.open("a") as file:
+            print(json.dumps(run), file=file)
 
 
 def quieten() -> None:
