@@ -7,10 +7,11 @@ import torch
 from tokenizers import AddedToken, Tokenizer
 from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
-from hf_noisysent import InputError, TextClassifier, load_model, train
+from hf_noisysent import InputError, TextClassifier, compare, load_model, train
+from hf_noisysent.models.encoder.layers import summarise_layers
 from hf_noisysent.models.encoder.prompt import OPINION_PROMPT, add_prompt
 
-from toys import save_tiny_modernbert, tiny_tokenizer, toy_frame
+from toys import WORDS, save_tiny_modernbert, tiny_tokenizer, toy_frame
 
 NAMES = ["negative", "positive"]
 TEXTS = ["so great", "", "the food was very awful . " * 7]
@@ -64,7 +65,39 @@ def test_tokens_for_runs_of_spaces_do_not_break_up_words(base):
     tokenizer = tiny_tokenizer()
     tokenizer.add_tokens([AddedToken("  ", normalized=True)])
     prompted = add_prompt(AutoModelForSequenceClassification.from_pretrained(base), tokenizer, OPINION_PROMPT)
-    assert prompted.tokenize("so great") == ["so", "great"]
+    assert prompted.tokenize("so great") == prompted.tokenize("so  great") == ["so", "great"]
+    assert prompted("")["input_ids"][0] == prompted.convert_tokens_to_ids("[PROMPT]") == len(WORDS) + 1
+
+
+def test_the_upper_layers_are_probed_at_the_blank(tmp_path):
+    model, tokenizer = load_model(base := save_tiny_modernbert(tmp_path, 5), NAMES)
+    sentence = tiny_tokenizer()('The reviews were [MASK]: "so great"', return_tensors="pt")["input_ids"]
+    blank = AutoModel.from_pretrained(base)(sentence, output_hidden_states=True).hidden_states[4][0, 4]
+    model.base_model.layers[4].attn.Wo.weight.data.zero_()  # layer 5 of 6 is probed, and now passes its input on
+    model.base_model.layers[4].mlp.Wo.weight.data.zero_()
+    summaries = summarise_layers(model, dict(tokenizer("so great", return_tensors="pt")))
+    torch.testing.assert_close(summaries[0, 3], blank, atol=0.01, rtol=0)
+
+
+def test_trained_layers_counts_the_pretrained_ones(base):
+    layers = load_model(base, NAMES, trained_layers=1)[0].base_model.layers
+    assert [layer.attn.Wo.weight.requires_grad for layer in layers] == [False, True, True]
+
+
+def test_short_texts_are_not_called_unreadable(base, caplog):
+    load_model(base, NAMES, texts=["great", "so dull"])
+    assert "cannot read" not in caplog.text
+
+
+def test_a_comparison_in_format_1_goes_on_without_a_prompt(base, tmp_path):
+    def calibration_errors(folder, seeds, **settings):
+        runs = compare(toy_frame(200), tmp_path / folder, model=base, max_steps=2, seeds=seeds, **settings)["runs"]
+        return [run["scores"]["validation"]["calibration_error"] for run in runs]
+
+    calibration_errors("old", 0)
+    path = tmp_path / "old/results.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 1}))
+    assert calibration_errors("old", 1) == calibration_errors("plain", 1, prompt="none") != calibration_errors("new", 1)
 
 
 def test_a_checkpoint_in_format_1_goes_on_without_a_prompt(base, tmp_path):

@@ -77,3 +77,16 @@ def test_large_onnx_weights_go_into_a_file_beside_the_graph(trained, tmp_path, m
     inputs = dict(classifier.tokenizer(TEXTS[:1], return_tensors="np"))
     (logits,) = onnxruntime.InferenceSession(moved / "model.onnx").run(None, inputs)
     np.testing.assert_allclose(torch.tensor(logits).softmax(1), classifier.probabilities(TEXTS[:1]), atol=1e-4)
+
+
+def test_a_prompted_models_adapter_loads_only_onto_a_prompted_model(encoder, tmp_path):
+    from peft import AutoPeftModelForSequenceClassification, LoraConfig, PeftModel, get_peft_model
+
+    model, tokenizer = load_model(encoder, ["bad", "good"])
+    model = get_peft_model(model, LoraConfig(task_type="SEQ_CLS", r=2, init_lora_weights=False)).eval()
+    save_model(model, tokenizer, tmp_path)
+    with pytest.raises(OSError, match=r"hf_noisysent\.load_model"):
+        AutoPeftModelForSequenceClassification.from_pretrained(tmp_path)
+    loaded = PeftModel.from_pretrained(load_model(encoder, ["bad", "good"])[0], tmp_path)
+    inputs = tokenizer("so great", return_tensors="pt")
+    torch.testing.assert_close(loaded(**inputs).logits, model(**inputs).logits)

@@ -42,6 +42,14 @@ def evaluating(*modules: nn.Module) -> Iterator[None]:
             module.train(mode)
 
 
+def let_norms_divide_by_zero(model: Any, setting: str) -> None:
+    """A vector of zeros then becomes NaN. `setting` is the config's name for the layer norms' epsilon."""
+    setattr(model.config, setting, 0.0)
+    for layer in model.modules():
+        if isinstance(layer, nn.LayerNorm):
+            layer.eps = 0.0
+
+
 def head_modules(model: Any) -> list[nn.Module]:
     """The layers outside the pretrained body, in order."""
     model = without_adapter(model)

@@ -10,6 +10,7 @@ from ..settings import only_options
 from .coverage import report_coverage, sample_step
 from .encoder.choice import with_chosen_encoder
 from .encoder.family import EncoderFamily
+from .encoder.prompt import blank_position
 from .netab.configuration_netab import NetAbConfig
 from .netab.family import CNNFamily
 from .options import CNN_MODELS, ModelOptions
@@ -67,5 +68,7 @@ def readable_tokens(model: Any, tokenizer: Any) -> int:
 
 
 def encoder_layers(model: Any) -> nn.ModuleList:
+    """Less any that was added to read a prompt's blank."""
     stacks = (module for module in model.base_model.modules() if isinstance(module, nn.ModuleList))
-    return max(stacks, key=len, default=nn.ModuleList())
+    layers = max(stacks, key=len, default=nn.ModuleList())
+    return layers[:-1] if blank_position(model.config) else layers

@@ -9,7 +9,11 @@ from typing import Any
 
 from tokenizers.pre_tokenizers import ByteLevel
 
-from .heads import without_adapter
+from .encoder.prompt import prompt_of
+from .heads import is_classifier, without_adapter
+
+# Loading an adapter onto the base model as it is on the Hub would give wrong scores. This name fails to load.
+PROMPTED_BASE = {"base_model_name_or_path": "the prompted model that hf_noisysent.load_model builds"}
 
 
 def save_model(model: Any, tokenizer: Any, folder: str | Path, state_dict: dict[str, Any] | None = None) -> None:
@@ -19,6 +23,9 @@ def save_model(model: Any, tokenizer: Any, folder: str | Path, state_dict: dict[
     model.save_pretrained(folder, state_dict=state_dict, save_original_format=False)
     if (folder / "config.json").exists():
         rewrite(folder / "config.json", portable_config)
+    if prompt_of(model) and not is_classifier(model.config):
+        for adapter in folder.rglob("adapter_config.json"):
+            rewrite(adapter, lambda saved: saved | PROMPTED_BASE)
     for weights in folder.rglob("*.safetensors"):
         if neighbour := next(weights.parent.glob("*config.json"), None):
             shutil.copymode(neighbour, weights)  # safetensors lets only the owner read them

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import ExitStack
+from dataclasses import replace
 from multiprocessing.queues import SimpleQueue
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,9 @@ from ..methods.losses import resolve_smoothing
 from ..metrics.scores import project_features
 from ..models.encoder.choice import with_chosen_encoder
 from ..models.hardware import describe_hardware, devices_for, takes_device, using_device
+from ..models.hub import explain_missing_model
 from ..models.linear import BASELINES
+from ..models.loading import family_of
 from ..models.options import AUTO, DEFAULT_ENCODER, ModelOptions
 from ..reports.comparison import write_report
 from ..settings import take_options
@@ -67,6 +70,8 @@ def compare(data: Any, output_dir: str | Path, **options: Any) -> dict[str, Any]
     record_files(results, cells, options)
     done = [{key: run[key] for key in cells[0].identity} for run in results["runs"] if cells]
     waiting = [cell for cell in cells if cell.identity not in done]
+    if results.get("format_version") == 1:
+        waiting = [as_format_1(cell, options) for cell in waiting]
     save_results(results, folder)
     finished = run_cells(waiting, options, grid)
     for run in tqdm(
@@ -105,6 +110,16 @@ def default_encoder(cells: list[Cell], options: dict[str, Any], data: RunData, r
         return DEFAULT_ENCODER
     prompt = min({cell.settings(options).get("prompt") or "none" for cell in cells} - {"none"}, default=None)
     return with_chosen_encoder(ModelOptions(prompt=prompt), data.label_names, column_values(data.train, "text")).model
+
+
+def as_format_1(cell: Cell, options: dict[str, Any]) -> Cell:
+    """That format gave ModernBERT no prompt, and later runs must be comparable with its own."""
+    model = ModelOptions(model=cell.model).model
+    if cell.is_baseline or not family_of(model).is_encoder or cell.settings(options).get("prompt"):
+        return cell
+    with explain_missing_model(model):
+        kind = transformers.AutoConfig.from_pretrained(model, trust_remote_code=False).model_type
+    return replace(cell, options=cell.options | {"prompt": "none"}) if kind == "modernbert" else cell
 
 
 def run_cells(cells: list[Cell], options: dict[str, Any], grid: GridOptions) -> Iterator[dict[str, Any]]:

@@ -19,7 +19,7 @@ from .options import PLACES, public_settings
 from .preparation import RunData
 
 RESULTS_FILE = "results.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 NO_EFFECT_ON_RESULTS = ("disable_tqdm", "hub_token", "report_to")
 # These mean the same even where a folder has their name.
 KEYWORDS = (*CNN_MODELS, *BASELINES, "random")

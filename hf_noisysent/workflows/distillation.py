@@ -82,8 +82,9 @@ def student(job: Job) -> ModelOptions:
     if family_of(job.model.model).is_encoder:
         return job.model
     changes = {"dropout": STUDENT_DROPOUT} | (job.model.model_kwargs or {})
-    has_smaller_copy = job.plan.preset == "fast" and job.data.teacher == MULTILINGUAL_ENCODER  # of its vocabulary
-    vectors = job.model.vectors or (MULTILINGUAL_VECTORS if has_smaller_copy else job.data.teacher)
+    vectors = job.model.vectors or job.data.teacher
+    if job.plan.preset == "fast" and not job.model.vectors and vectors == MULTILINGUAL_ENCODER:
+        vectors = MULTILINGUAL_VECTORS  # the same vocabulary, at half the size
     return replace(job.model, vectors=vectors, model_kwargs=changes)
 
 

@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from ..heads import head_input, without_adapter
+from .prompt import blank_position
 
-# (share of the depth, whether the tokens are averaged or the first is taken)
+# (share of the depth, whether the tokens are averaged or one is taken: a prompt's blank, or else the first)
 SUMMARIES = ((1, True), (4 / 6, True), (5 / 6, False), (5 / 6, True))
 
 
@@ -28,7 +29,7 @@ def summarise_layers(model: Any, inputs: dict[str, Tensor]) -> Tensor:
     # Some models pad a batch further, at its end.
     layers = [states[:, : mask.shape[1]] for output in outputs for states in getattr(output, "hidden_states", ()) or ()]
     if layers and all(states.shape == (*mask.shape[:2], summaries[0].shape[1]) for states in layers):
-        first = torch.arange(len(mask), device=mask.device), mask[:, :, 0].argmax(1)
+        first = torch.arange(len(mask), device=mask.device), mask[:, :, 0].argmax(1) + blank_position(inner.config)
         for depth, is_mean in SUMMARIES:
             states = layers[round(depth * (len(layers) - 1))].float()
             summaries.append((states * mask).sum(1) / mask.sum(1).clamp(min=1) if is_mean else states[first])

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..heads import linear_layers, without_adapter
+from ..heads import let_norms_divide_by_zero, linear_layers, without_adapter
 
 # The models whose only sense of order is one learnt vector for each position.
 ABSOLUTE_POSITIONS = {"bert", "camembert", "distilbert", "roberta", "xlm-roberta"}
@@ -56,3 +56,4 @@ def guard_against_other_tokenizers(model: Any) -> None:
     types -= types[0].clone()
     words[blank] += positions[first] + words[start]
     positions[first] = -words[start]
+    let_norms_divide_by_zero(model, "layer_norm_eps")

@@ -8,13 +8,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from tokenizers import AddedToken, Regex, Tokenizer, normalizers, processors
-from torch import nn
 from transformers import PreTrainedTokenizerFast
 
 from ...errors import InputError
 from .modernbert import copy_blank_to_front
 from .positions import ABSOLUTE_POSITIONS, move_blank_to_front
+from .prompt_tokenizer import prompting_tokenizer
 
 OPINION_PROMPT = 'The reviews were {mask}: "{text}"'
 TOPIC_PROMPT = 'This is about {mask}: "{text}"'
@@ -54,54 +53,19 @@ def add_prompt(model: Any, tokenizer: Any, prompt: str) -> PreTrainedTokenizerFa
         raise InputError(f"A prompt needs one {{mask}} and then {{text}}, as in {OPINION_PROMPT}")
     *opening, end = tokenizer(before.replace("{mask}", tokenizer.mask_token))["input_ids"]
     closing = [*tokenizer(after, add_special_tokens=False)["input_ids"], end]
-    start = opening[0]
-    model.config.prompt, model.config.prompt_token_ids = prompt, {"blank": tokenizer.mask_token_id, "start": start}
+    model.config.prompt = prompt
+    model.config.prompt_token_ids = {"blank": tokenizer.mask_token_id, "start": opening[0]}
     opening = BLANK_READERS[model.config.model_type](model, tokenizer, opening)
-    let_norms_divide_by_zero(model)
-
-    pieces = {"opening": opening, "between": [end], "closing": closing}
-    # A start token that the prompt does without gives NaN, so a text that spells out its name must not reach it.
-    backend = tidying_backend(tokenizer, None if start in opening else tokenizer.convert_ids_to_tokens(start))
-    backend.post_processor = processors.TemplateProcessing(
-        single="opening $A closing",
-        pair="opening $A between $B closing",
-        special_tokens=[
-            {"id": name, "ids": ids, "tokens": tokenizer.convert_ids_to_tokens(ids)} for name, ids in pieces.items()
-        ],
-    )
-    # The generic class, because a model's own tokenizer class puts its usual template back on loading.
-    return PreTrainedTokenizerFast(
-        tokenizer_object=backend,
-        model_max_length=tokenizer.model_max_length,
-        model_input_names=["input_ids", "attention_mask"],
-        **{name: getattr(tokenizer, name) for name in ("pad_token", "unk_token", "mask_token")},
-    )
-
-
-def tidying_backend(tokenizer: Any, hidden_token: str | None) -> Tokenizer:
-    """A copy for untidy texts. Byte-level tokenizers would read stray spaces and decomposed accents as other words."""
-    rules = tokenizer.backend_tokenizer.to_str()
-    if hidden_token is not None:
-        rules = rules.replace(f'"{hidden_token}"', f'"\uffff{hidden_token}"')
-    backend = Tokenizer.from_str(rules)
-    # Tidied, a token for a run of spaces would be empty, and be found between all letters.
-    spaces = [token.content for token in backend.get_added_tokens_decoder().values() if token.content.isspace()]
-    backend.add_tokens([AddedToken(content, normalized=False) for content in spaces])
-    tidying = [normalizers.NFKC(), normalizers.Replace(Regex(r"\s+"), " "), normalizers.Strip()]
-    backend.normalizer = normalizers.Sequence([*tidying, *filter(None, [backend.normalizer])])
-    return backend
-
-
-def let_norms_divide_by_zero(model: Any) -> None:
-    """So that the vector of zeros which the base model's tokenizer leads to becomes NaN."""
-    setattr(model.config, "norm_eps" if model.config.model_type == "modernbert" else "layer_norm_eps", 0.0)
-    for layer in model.modules():
-        if isinstance(layer, nn.LayerNorm):
-            layer.eps = 0.0
+    return prompting_tokenizer(tokenizer, opening, closing)
 
 
 def prompt_of(model: Any) -> str | None:
     return model.config.prompt if hasattr(model.config, "prompt_token_ids") else None
+
+
+def blank_position(config: Any) -> int:
+    """Where the blank is in the model's inputs. Past the first token, one added layer brings it there."""
+    return getattr(config, "prompt_blank_position", 0)
 
 
 def adds_other_prompt(tokenizer: Any, prompt: str) -> bool:
@@ -111,7 +75,8 @@ def adds_other_prompt(tokenizer: Any, prompt: str) -> bool:
 
 
 def check_prompted(model: Any, first_tokens: Any) -> None:
-    if prompt_of(model) and (first_tokens != model.config.prompt_token_ids["blank"]).any():
+    ids = model.config.prompt_token_ids if prompt_of(model) else {}
+    if ids and (first_tokens != ids.get("first", ids["blank"])).any():
         raise InputError(
             "This model reads each text inside a prompt, which its own tokenizer adds. Use the tokenizer that "
             "was loaded or saved with it, and not the base model's."
