@@ -16,8 +16,8 @@ from .truncation import truncate, truncated_pair
 
 TOKENIZER_CHUNK = 20_000
 TOKEN_COLUMNS = ("input_ids", "attention_mask", "token_type_ids")
-# Matrix kernels are compiled for each shape, and the cores want about this many tokens at a time.
-CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 1536, 32_768
+# On a processor, an encoder's larger batches spend their time in asking the system for fresh memory.
+CPU_BATCH_TOKENS, CNN_BATCH_TOKENS, GPU_BATCH_TOKENS = 512, 3072, 32_768
 
 
 def tokenize(tokenizer: Any, texts: Iterable[Any], max_length: int) -> pa.ChunkedArray:
@@ -97,4 +97,4 @@ def batches_by_length(lengths: np.ndarray, token_budget: int, may_pad: bool = Tr
 def token_budget(model: Any) -> int:
     if model.device.type != "cpu":
         return GPU_BATCH_TOKENS
-    return CPU_BATCH_TOKENS * (1 if family_of(model).is_encoder else 2)  # a CNN's batches are soon over
+    return CPU_BATCH_TOKENS if family_of(model).is_encoder else CNN_BATCH_TOKENS

@@ -15,6 +15,7 @@ from ..options import ENCODER_MAX_TOKENS, ModelOptions
 from .distilbert import as_bert
 from .layers import summarise_layers
 from .prompt import add_prompt, can_take_prompt, default_prompt
+from .shortcuts import cheap_attention
 
 # Keeps most states where tanh is nearly straight.
 HEAD_INPUT_SIZE = 0.7
@@ -87,7 +88,8 @@ class EncoderFamily:
         return linear_layers(model)[-1].in_features
 
     def features(self, model: Any, inputs: dict[str, Tensor]) -> Tensor:
-        return summarise_layers(model, inputs)
+        with cheap_attention(model):
+            return summarise_layers(model, inputs)
 
 
 def position_count(config: Any) -> int:

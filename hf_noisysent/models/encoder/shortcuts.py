@@ -73,17 +73,25 @@ def can_take_shortcuts(model: Any) -> bool:
 
 
 @contextmanager
+def cheap_attention(model: Any) -> Iterator[None]:
+    model = without_adapter(model)
+    with ExitStack() as undo:
+        if can_take_shortcuts(model):
+            undo.callback(setattr, model.config, "_attn_implementation", model.config._attn_implementation)
+            model.config._attn_implementation = ATTENTION
+        yield
+
+
+@contextmanager
 def shortcuts(model: Any) -> Iterator[None]:
     """Inside, the last layer finishes only the token that the head reads, and attention and dropout cost less."""
     model = without_adapter(model)
-    with ExitStack() as undo:
+    with cheap_attention(model), ExitStack() as undo:
         if can_take_shortcuts(model):
             path, part = AFTER_ATTENTION[model.config.model_type]
             layers = model.base_model.get_submodule(path)
             last = layers[-1].get_submodule(part)
             undo.enter_context(last.register_forward_pre_hook(lambda _, states: tuple(s[:, :1] for s in states)))
-            undo.callback(setattr, model.config, "_attn_implementation", model.config._attn_implementation)
-            model.config._attn_implementation = ATTENTION
             if torch.is_grad_enabled():
                 undo.enter_context(replacing_forwards(training_forwards(model, layers)))
         yield
