@@ -3,11 +3,9 @@
 from collections.abc import Collection
 from dataclasses import field, fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from .errors import InputError
-
-Options = TypeVar("Options")
 
 
 def setting(default: Any, description: str, repeatable: bool = False) -> Any:
@@ -15,7 +13,7 @@ def setting(default: Any, description: str, repeatable: bool = False) -> Any:
     return field(default=default, metadata={"help": description, "repeatable": repeatable})
 
 
-def take_options(kind: type[Options], given: dict[str, Any]) -> Options:
+def take_options[Options](kind: type[Options], given: dict[str, Any]) -> Options:
     """Build `kind` from the entries of `given` that are its fields, and remove them."""
     names = {entry.name for entry in fields(kind)}  # type: ignore[arg-type]
     return kind(**{name: given.pop(name) for name in names & set(given)})
@@ -26,7 +24,7 @@ def refuse_unknown(names: Collection[str]) -> None:
         raise InputError(f"There is no setting {min(names)!r}.")
 
 
-def only_options(kind: type[Options], given: dict[str, Any]) -> Options:
+def only_options[Options](kind: type[Options], given: dict[str, Any]) -> Options:
     """Build `kind` from all of `given`."""
     options = take_options(kind, rest := dict(given))
     refuse_unknown(rest)

@@ -48,14 +48,17 @@ def test_a_tokenizer_that_is_only_a_sentencepiece_model_loads(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="./run is a shell script")
-def test_run_says_that_python_is_too_old(tmp_path):
+@pytest.mark.parametrize("name, advice", [("python3", "Name another"), (".venv/bin/python", "Delete")])
+def test_run_says_that_python_is_too_old(name, advice, tmp_path):
     shutil.copy(ROOT / "run", tmp_path)
-    old = tmp_path / "python3"
+    old = tmp_path / name
+    old.parent.mkdir(parents=True, exist_ok=True)
     old.write_text('#!/bin/sh\n[ "$1" = --version ] && echo Python 3.9.6\n')
     old.chmod(0o755)
+    before = set(tmp_path.rglob("*"))
     done = subprocess.run(
         [tmp_path / "run", "pytest"], env=os.environ | {"PYTHON": old}, capture_output=True, text=True
     )
     assert done.returncode == 2
-    assert f"needs Python 3.11 or later, and {old} is Python 3.9.6" in done.stderr
-    assert not (tmp_path / ".venv").exists()
+    assert f"needs Python 3.14 or later, and {old} is Python 3.9.6. {advice}" in done.stderr
+    assert set(tmp_path.rglob("*")) == before

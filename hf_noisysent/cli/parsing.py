@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import fields
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, NoReturn, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NoReturn, get_args, get_origin, get_type_hints
 
 import yaml
 from transformers import TrainingArguments
@@ -105,7 +105,7 @@ class Parser(argparse.ArgumentParser):
             try:
                 if value is not None:
                     settings[name] = recipe_value(value, self.settings[name])
-            except (ValueError, TypeError, argparse.ArgumentTypeError):
+            except ValueError, TypeError, argparse.ArgumentTypeError:
                 raise InputError(f"{path}: {key} cannot be {value!r}.") from None
         return settings
 
@@ -134,9 +134,7 @@ def recipe_value(value: Any, flag: argparse.Action) -> Any:
 
 
 def flag_form(hint: Any, repeatable: bool = False) -> dict[str, Any]:
-    kinds = (
-        [kind for kind in get_args(hint) if kind is not NoneType] if get_origin(hint) in (Union, UnionType) else [hint]
-    )
+    kinds = [kind for kind in get_args(hint) if kind is not NoneType] if isinstance(hint, UnionType) else [hint]
     first, origins = kinds[0], [get_origin(kind) or kind for kind in kinds]
     if repeatable:
         return {"action": OneOrMore if str in origins else Repeated, "metavar": "X"}

@@ -90,7 +90,7 @@ def spell_labels(column: pd.Series) -> pd.Series:
         except InputError as error:
             raise InputError(f"Row {column.index[(codes == code).argmax()]}: {error}") from None
     counts: Counter[str] = Counter()
-    for name, count in zip(spellings, np.bincount(codes[codes >= 0]), strict=True):
+    for name, count in zip(spellings, np.bincount(codes[codes >= 0]).tolist(), strict=True):
         counts[name] += count
     usual: dict[str, str] = {}
     for name in sorted(counts, key=lambda name: (-counts[name], not name.islower(), name)):

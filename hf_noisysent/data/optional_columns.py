@@ -81,7 +81,7 @@ def read_soft_labels(column: pd.Series, labels: np.ndarray, names: Sequence[str]
                 raise ValueError
             else:
                 result[place, labels[place]] = 1
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise InputError(f"Row {row} does not give a probability for each of {listed(order)}.") from None
     result = result[:, :-1]
     result[labels == UNLABELLED] = 1 / len(names)

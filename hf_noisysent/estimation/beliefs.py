@@ -43,7 +43,7 @@ class Beliefs:
     lesson_weight: float = 0.0
     uses_labels: bool = True
 
-    def of(self, rows: Tensor) -> "Beliefs":
+    def of(self, rows: Tensor) -> Beliefs:
         return replace(
             self, probabilities=self.probabilities[rows], targets=self.targets[rows], suspicion=self.suspicion[rows]
         )

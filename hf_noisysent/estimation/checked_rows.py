@@ -58,16 +58,16 @@ class Clues:
     scores: Tensor
 
     @classmethod
-    def of(cls, label_chances: Tensor, logits: Tensor, balanced_scores: Tensor) -> "Clues":
+    def of(cls, label_chances: Tensor, logits: Tensor, balanced_scores: Tensor) -> Clues:
         chances, labels = label_chances.topk(min(LIKELY_LABELS, label_chances.shape[1]))
         logits = logits - logits.mean(1, keepdim=True)
         logits = logits * (MAX_LOGIT_SPREAD / logits.std().clamp(min=MAX_LOGIT_SPREAD))
         return cls(labels, chances / chances.sum(1, keepdim=True), torch.stack([logits, balanced_scores], 2))
 
-    def __getitem__(self, rows: Tensor) -> "Clues":
+    def __getitem__(self, rows: Tensor) -> Clues:
         return Clues(self.labels[rows], self.chances[rows], self.scores[rows])
 
-    def with_scores(self, scores: Tensor) -> "Clues":
+    def with_scores(self, scores: Tensor) -> Clues:
         return Clues(self.labels, self.chances, scores)
 
 

@@ -73,7 +73,7 @@ class LabelEvidence:
     @classmethod
     def of_texts(
         cls, labels: Labels, *readings: tuple[FeatureReader | None, Texts], other_scores: Sequence[np.ndarray] = ()
-    ) -> "LabelEvidence":
+    ) -> LabelEvidence:
         """From each model's features of the texts as it tokenised them, and from the first one's tokens."""
         first = readings[0][1]
 
@@ -88,7 +88,7 @@ class LabelEvidence:
         return evidence
 
     @classmethod
-    def of_scores(cls, labels: Labels, scores: np.ndarray) -> "LabelEvidence":
+    def of_scores(cls, labels: Labels, scores: np.ndarray) -> LabelEvidence:
         """From someone else's held-out scores, which are also all that checked rows can be compared by."""
         keys = pd.util.hash_pandas_object(labels.texts, index=False).to_numpy()
         return cls(labels, keys, lambda rows: [scores[rows]] if labels.trusted.any() else [], [scores])

@@ -45,7 +45,7 @@ class Labels:
     ratings: Tensor | None = None
 
     @classmethod
-    def of_dataset(cls, dataset: Dataset, classes: int, allow_unlabelled: bool = False) -> "Labels":
+    def of_dataset(cls, dataset: Dataset, classes: int, allow_unlabelled: bool = False) -> Labels:
         table = dataset.with_format("arrow")[:]
         names = [name for name in (*LABEL_COLUMNS, *OTHER_COLUMNS) if name in table.column_names]
         labels = cls.of_columns({name: table[name].to_pandas() for name in names}, classes, allow_unlabelled)
@@ -57,7 +57,7 @@ class Labels:
         )
 
     @classmethod
-    def of_columns(cls, columns: Mapping[str, Any], classes: int, allow_unlabelled: bool = False) -> "Labels":
+    def of_columns(cls, columns: Mapping[str, Any], classes: int, allow_unlabelled: bool = False) -> Labels:
         name = next((name for name in LABEL_COLUMNS if name in columns), None)
         if name is None:
             raise InputError("The training set has no 'label' column.")
@@ -121,7 +121,7 @@ def read_labels(columns: Mapping[str, Any], name: str) -> Tensor:
     values = np.asarray(columns[name])
     try:
         labels = torch.tensor(np.stack(list(values)) if values.dtype == object else values)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"The column {name!r} must hold class ids, not {values[0]!r}.") from None
     labels = labels.squeeze(1) if labels.ndim == 2 else labels
     return labels.nan_to_num(UNLABELLED) if labels.ndim == 1 else labels

@@ -38,7 +38,7 @@ def cache_limit() -> int:
     value = os.environ.get("NOISYSENT_CACHE_GB") or DEFAULT_GIGABYTES
     try:
         return max(int(float(value) * 1e9), 0)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InputError(f"NOISYSENT_CACHE_GB must be a number, not {value!r}.") from None
 
 

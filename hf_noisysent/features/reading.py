@@ -44,7 +44,7 @@ class Texts:
     has_other_inputs: bool = False
 
     @classmethod
-    def of(cls, texts: Iterable[str], tokenizer: Any) -> "Texts":
+    def of(cls, texts: Iterable[str], tokenizer: Any) -> Texts:
         ids = tokenize(tokenizer, texts, tokenizer.model_max_length)
         return cls(TokenTable({"input_ids": ids}, tokenizer.pad_token_id, tokenizer.padding_side == "left"))
 
@@ -67,7 +67,7 @@ class FeatureReader:
     quiet: bool = False
 
     @classmethod
-    def on_best_device(cls, model: Any) -> "FeatureReader":
+    def on_best_device(cls, model: Any) -> FeatureReader:
         device = default_device()
         return cls(model.to(device), half_precision(device) if family_of(model).is_encoder else None)
 
@@ -104,7 +104,7 @@ class FeatureReader:
         values = cache.get(keys) if cache else [None] * len(keys)
         values = broadcast_object_list(values) if self.processes > 1 else values
         missing = np.flatnonzero([value is None for value in values])
-        fresh = {missing[place]: value for place, value in self.compute(texts, rows[missing])}
+        fresh = {int(missing[place]): value for place, value in self.compute(texts, rows[missing])}
         if cache:
             cache.put({keys[place]: value for place, value in fresh.items()})
         joined = b"".join(value or fresh[place] for place, value in enumerate(values))

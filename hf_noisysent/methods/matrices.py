@@ -14,7 +14,7 @@ ANCHOR_QUANTILE = 0.97
 def square_matrix(values: Any, classes: int, name: str) -> Tensor:
     try:
         matrix = torch.as_tensor(values, dtype=torch.float32).clone()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         matrix = torch.empty(0)
     if matrix.shape != (classes, classes) or not ((matrix >= 0) & (matrix <= 1)).all():
         raise InputError(f"The {name} must be {classes} x {classes}, with values from 0 to 1.")

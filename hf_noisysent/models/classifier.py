@@ -47,7 +47,7 @@ class TextClassifier:
         return vars(self) | {"int8": None}  # its packed weights cannot be pickled, and are made again
 
     @classmethod
-    def load(cls, name: str, device: Device = None) -> "TextClassifier":
+    def load(cls, name: str, device: Device = None) -> TextClassifier:
         name = os.path.expanduser(name)
         with explain_missing_model(name):
             model, report = AutoModelForSequenceClassification.from_pretrained(

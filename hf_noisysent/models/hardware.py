@@ -6,14 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 
 from ..errors import InputError
 
-Result = TypeVar("Result")
 Device = str | torch.device | None
 
 CPU = torch.device("cpu")
@@ -65,7 +64,7 @@ def using_device(name: Device) -> Iterator[None]:
         CHOSEN_DEVICE.reset(token)
 
 
-def takes_device(job: Callable[..., Result]) -> Callable[..., Result]:
+def takes_device[Result](job: Callable[..., Result]) -> Callable[..., Result]:
     """Gives `job` the option `device`. The `Trainer`'s `use_cpu` then covers the whole job too."""
 
     @wraps(job)

@@ -22,7 +22,7 @@ def fit_tfidf(texts: Sequence[str], labels: np.ndarray, classes: int) -> Callabl
     words = TfidfVectorizer(
         token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2), sublinear_tf=True, max_features=1_000_000 // classes
     )
-    model = LogisticRegression(C=2, max_iter=200).fit(words.fit_transform(texts), labels)
+    model = LogisticRegression(alpha=0.5, max_iter=200).fit(words.fit_transform(texts), labels)
 
     def probabilities(texts: Sequence[str]) -> np.ndarray:
         result = np.zeros((len(texts), classes))

@@ -28,7 +28,7 @@ SCRIPTS = ("data", "decisions", "views", "rows", "list", "picker", "findings", "
 FILE_MARK = "DECISIONS_FILE.csv"
 
 
-def render_audit_page(audit: "Audit") -> str:
+def render_audit_page(audit: Audit) -> str:
     folder = files(__package__) / "page"
     templates = Environment(loader=PackageLoader(__package__, "page"), autoescape=True)
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
@@ -43,7 +43,7 @@ def render_audit_page(audit: "Audit") -> str:
     )
 
 
-def page_data(audit: "Audit") -> dict[str, Any]:
+def page_data(audit: Audit) -> dict[str, Any]:
     """Columns, and lists of places in them."""
     table, classes = audit.table.reset_index(drop=True), list(map(str, audit.matrix.index))
     ids, places_of = pd.Index(classes).get_indexer, pd.Index(table["row"]).get_indexer

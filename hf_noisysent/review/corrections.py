@@ -5,7 +5,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,8 +23,8 @@ DROPPED = "(dropped)"
 # A few short texts occur in any data, so a file must share more than that with the rows.
 MIN_SHARED_TEXTS = 0.2
 
-File: TypeAlias = str | Path | pd.DataFrame
-Corrections: TypeAlias = File | Sequence[File]
+type File = str | Path | pd.DataFrame
+type Corrections = File | Sequence[File]
 
 
 @dataclass

@@ -23,7 +23,7 @@ AUDIT_ONLY = ("second_model", "thorough", "seed")
 REPEATED = ("text_column", "label_column")
 
 
-def next_commands(audit: "Audit", decisions: str) -> dict[str, str]:
+def next_commands(audit: Audit, decisions: str) -> dict[str, str]:
     """By purpose, the commands that use the file `decisions`. For data in memory they are Python."""
     settings = {
         name: value
@@ -54,7 +54,7 @@ def next_commands(audit: "Audit", decisions: str) -> dict[str, str]:
     return commands
 
 
-def next_file_number(audit: "Audit") -> int:
+def next_file_number(audit: Audit) -> int:
     """The number of a decisions file that replaces none in this folder, and none of an earlier round."""
     given = [Path(file) for file in as_files(audit.settings.get("corrections")) if isinstance(file, str | Path)]
     names = (re.fullmatch(r"corrections(?:-(\d+))?", path.stem) for path in [*given, *Path().glob("corrections*")])
@@ -62,7 +62,7 @@ def next_file_number(audit: "Audit") -> int:
     return 1 + max([bool(given), *(int(match[1] or 1) for match in (*names, *tables) if match)])
 
 
-def next_file_name(audit: "Audit") -> str:
+def next_file_name(audit: Audit) -> str:
     number = next_file_number(audit)
     return "corrections.csv" if number == 1 else f"corrections-{number}.csv"
 

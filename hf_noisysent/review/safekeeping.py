@@ -51,6 +51,8 @@ def answers_in(file: File, with_history: bool = True) -> set[tuple[str, str]]:
     lines = lines[(lines["decision"] != "") | (lines["decision_history"] != "")]
     answers = lines["answer"].mask(lines["decision"] == "drop", DROPPED)[lines["decision"] != ""]
     if with_history:
-        histories = pd.Series(map(history_of, lines["decision_history"], lines["place"]), lines.index, object)
+        histories = pd.Series(
+            map(history_of, lines["decision_history"], lines["place"], strict=True), lines.index, object
+        )
         answers = pd.concat([answers, histories.explode().dropna()])
     return set(zip(matching_keys(lines["text"])[answers.index], label_keys(answers), strict=True))

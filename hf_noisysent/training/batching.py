@@ -70,7 +70,7 @@ class TrainingRows(Dataset):
 
     def __getitems__(self, places: list[int]) -> dict[str, Tensor]:
         marked = np.array(places)
-        rows = np.where(marked == FILLER, max(marked[0], 0), marked)
+        rows = np.where(marked == FILLER, max(places[0], 0), marked)
         about = {"labels": self.targets[rows], "trusted": self.labels.trusted[rows], "row": torch.from_numpy(marked)}
         return self.texts.inputs(rows) | about
 

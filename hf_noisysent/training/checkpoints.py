@@ -37,7 +37,7 @@ def is_whole(checkpoint: Path) -> bool:
         json.loads((checkpoint / TRAINER_STATE_NAME).read_bytes())
         for weights in checkpoint.glob("*.safetensors"):
             safe_open(weights, "pt")
-    except (OSError, ValueError, SafetensorError):
+    except OSError, ValueError, SafetensorError:
         return False
     return all(map(zipfile.is_zipfile, checkpoint.glob("*.pt*")))
 

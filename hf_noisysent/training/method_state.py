@@ -22,7 +22,7 @@ class MethodState:
     format_version: int = 1
 
     @classmethod
-    def load(cls, checkpoint: str | Path) -> "MethodState":
+    def load(cls, checkpoint: str | Path) -> MethodState:
         stored, config = (read_json(Path(checkpoint, name)) for name in (METHOD_STATE, "config.json"))
         if stored.get("format_version", 1) > FORMAT_VERSION:
             raise InputError(f"{checkpoint} was made by a newer release. Upgrade hf-noisysent.")
@@ -34,7 +34,7 @@ class MethodState:
     def save(self, checkpoint: Path) -> None:
         (checkpoint / METHOD_STATE).write_text(json.dumps(asdict(self)))
 
-    def check_resumable_as(self, now: "MethodState", checkpoint: str) -> None:
+    def check_resumable_as(self, now: MethodState, checkpoint: str) -> None:
         if self.method != now.method:
             raise InputError(f"{checkpoint} was made with the method {self.method}, not {now.method}.")
         are_named = self.label_names not in ([], [f"LABEL_{label}" for label in range(len(now.label_names))])

@@ -23,7 +23,7 @@ class Part:
     loss: Tensor | None = None
     is_empty: bool = False
 
-    def reweighted(self, factors: Tensor, stage: Stage) -> "Part":
+    def reweighted(self, factors: Tensor, stage: Stage) -> Part:
         """The rows that still have weight. One stays in any case, since every rank must run a pass."""
         weights = self.weights * factors.view(len(factors), -1)
         chosen = weights.any(1).nonzero()[:, 0]  # the one place where a gated step waits for a GPU

@@ -139,7 +139,7 @@ def run_cells(cells: list[Cell], options: dict[str, Any], grid: GridOptions) -> 
         pool.shutdown(cancel_futures=True)
 
 
-def start_worker(threads: int, devices: "SimpleQueue[str]") -> None:
+def start_worker(threads: int, devices: SimpleQueue[str]) -> None:
     FOR_LIFE.enter_context(using_device(devices.get()))
     torch.set_num_threads(threads)
     os.environ["RAYON_NUM_THREADS"] = str(threads)

@@ -51,7 +51,7 @@ class Cell:
     def is_baseline(self) -> bool:
         return self.model in BASELINES
 
-    def with_encoder(self, encoder: str) -> "Cell":
+    def with_encoder(self, encoder: str) -> Cell:
         """As it is, if it names a model of its own."""
         return replace(self, model=encoder) if self.model == AUTO else self
 

@@ -37,7 +37,7 @@ def earlier_results(path: Path, options: dict[str, Any], systems: dict[str, Any]
         try:
             results = json.loads(path.read_bytes())
             old = results["settings"] | results["systems"]
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise InputError(f"{path} does not hold a comparison. Choose another --output-dir.") from None
         new = settings | results["systems"] | {name: systems[name] for name in results["systems"] if name in systems}
         if changed := sorted(name for name in old | new if old.get(name) != new.get(name)):

@@ -38,7 +38,7 @@ class Job:
     plan: PlanOptions = field(default_factory=lambda: PlanOptions(all_rows=True))
 
     @classmethod
-    def from_options(cls, options: dict[str, Any]) -> "Job":
+    def from_options(cls, options: dict[str, Any]) -> Job:
         rest = dict(options)
         job = cls(take_options(DataOptions, rest), take_options(ModelOptions, rest), rest)
         refuse_unknown(set(rest) - {entry.name for entry in fields(NoisyLabelArguments)})

@@ -61,7 +61,7 @@ class RunData:
         if len(dataset):
             self.evaluation[split], self.quality[split] = dataset, quality
 
-    def with_rows(self, rows: np.ndarray) -> "RunData":
+    def with_rows(self, rows: np.ndarray) -> RunData:
         """With only these training rows, which are in order and include the spot check."""
         return replace(self, train=take_rows(self.train, rows), spot_check=np.searchsorted(rows, self.spot_check))
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,8 +26,6 @@ from ..errors import InputError
 from .options import DataOptions, SentenceOptions, SourceOptions
 
 logger = logging.getLogger(__name__)
-
-Reading = TypeVar("Reading", bound=ReadingOptions)
 
 
 def is_corpus(data: Data) -> bool:
@@ -108,7 +106,7 @@ def reading_for(frame: pd.DataFrame, options: SentenceOptions) -> ReadingOptions
     return with_columns(ReadingOptions(), frame, {role: getattr(options, f"{role}_column") for role in roles})
 
 
-def with_columns(options: Reading, frame: pd.DataFrame, columns: Mapping[str, Any]) -> Reading:
+def with_columns[Reading: ReadingOptions](options: Reading, frame: pd.DataFrame, columns: Mapping[str, Any]) -> Reading:
     """The options, with each role that they leave open given to the columns that had it in other data."""
     present = field_names(frame)
     if any("." in name and name not in present for given in columns.values() for name in as_names(given)):

@@ -82,7 +82,8 @@ def spot_check_scores(
         rows = np.random.default_rng(0).permutation(len(evidence.labels))[:COMPARED_ROWS]
         assert evidence.labels.texts is not None
         ours = torch.from_numpy(classifier.probabilities(evidence.labels.texts.iloc[rows]).argmax(1))
-        theirs = evidence.predictions(head_only=False)[rows]
-        accuracy = accuracy_of_similar(accuracy, theirs, ours, evidence.beliefs.probabilities[rows])
+        places = torch.from_numpy(rows)
+        theirs = evidence.predictions(head_only=False)[places]
+        accuracy = accuracy_of_similar(accuracy, theirs, ours, evidence.beliefs.probabilities[places])
         scores["agreement_with_probes"] = float((ours == theirs).double().mean())
     return scores | {"accuracy": accuracy.estimate, "accuracy_interval": [accuracy.low, accuracy.high]}

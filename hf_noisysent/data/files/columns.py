@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -12,7 +12,7 @@ from .contents import ROWS_TO_INSPECT, Contents, main_prose
 from .names import COLUMN_NAMES, has_last_word, is_meaningless, own_name
 from .names import column_key as column_key
 
-Given: TypeAlias = str | int | Sequence[str | int] | None  # names, or numbers from 1
+type Given = str | int | Sequence[str | int] | None  # names, or numbers from 1
 MAX_DEPTH = 3
 
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import TypeAlias
 
 import datasets
 import pandas as pd
@@ -26,7 +25,7 @@ from .tables import (
 
 logger = logging.getLogger(__name__)
 
-Data: TypeAlias = str | Path | Dataset | DatasetDict | pd.DataFrame
+type Data = str | Path | Dataset | DatasetDict | pd.DataFrame
 
 SPLIT_NAMES = {
     "train": "train",

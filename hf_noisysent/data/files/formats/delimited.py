@@ -145,7 +145,7 @@ class Rereadable:
         self.taken: list[str] = []
         self.returned: list[str] = []
 
-    def __iter__(self) -> "Rereadable":
+    def __iter__(self) -> Rereadable:
         return self
 
     def __next__(self) -> str:

@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import TypeAlias
 
 from ..contents import NUMERIC, Contents, contents_of, count_words
 from ..names import column_key, is_known_name, own_name
 
-Row: TypeAlias = list[str]
+type Row = list[str]
 MAX_TITLE_ROWS = 30
 ROWS_TO_COMPARE, COLUMNS_TO_COMPARE = 200, 100
 

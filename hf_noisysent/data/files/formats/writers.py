@@ -83,7 +83,7 @@ def write_json(chunks: Iterable[pd.DataFrame], path: Path, by_line: bool) -> Non
             options = {"orient": "records", "lines": by_line, "date_format": "iso", "double_precision": 15}
             try:
                 text = chunk.to_json(force_ascii=False, **options)
-            except (UnicodeError, OverflowError):  # half of an emoji, or an id beyond 64 bits
+            except UnicodeError, OverflowError:  # half of an emoji, or an id beyond 64 bits
                 records = [
                     json.dumps(row, default=cell_text)
                     for row in chunk.astype(object).where(chunk.notna(), None).to_dict("records")
