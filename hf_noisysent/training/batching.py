@@ -71,7 +71,8 @@ class TrainingRows(Dataset):
     def __getitems__(self, places: list[int]) -> dict[str, Tensor]:
         marked = np.array(places)
         rows = np.where(marked == FILLER, max(places[0], 0), marked)
-        about = {"labels": self.targets[rows], "trusted": self.labels.trusted[rows], "row": torch.from_numpy(marked)}
+        index = torch.from_numpy(rows)
+        about = {"labels": self.targets[index], "trusted": self.labels.trusted[index], "row": torch.from_numpy(marked)}
         return self.texts.inputs(rows) | about
 
 
