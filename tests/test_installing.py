@@ -48,17 +48,19 @@ def test_a_tokenizer_that_is_only_a_sentencepiece_model_loads(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="./run is a shell script")
-@pytest.mark.parametrize("name, advice", [("python3", "Name another"), (".venv/bin/python", "Delete")])
-def test_run_says_that_python_is_too_old(name, advice, tmp_path):
-    shutil.copy(ROOT / "run", tmp_path)
-    old = tmp_path / name
-    old.parent.mkdir(parents=True, exist_ok=True)
-    old.write_text('#!/bin/sh\n[ "$1" = --version ] && echo Python 3.9.6\n')
-    old.chmod(0o755)
-    before = set(tmp_path.rglob("*"))
-    done = subprocess.run(
-        [tmp_path / "run", "pytest"], env=os.environ | {"PYTHON": old}, capture_output=True, text=True
-    )
+@pytest.mark.parametrize(
+    ("folder", "version", "advice"), [(".", "3.15.1", "Name another"), (".venv/bin", "3.11.7", "Delete")]
+)
+def test_run_refuses_another_python(folder, version, advice, tmp_path):
+    for name in ("run", ".python-version"):
+        shutil.copy(ROOT / name, tmp_path)
+    (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+    python = tmp_path / folder / "python"
+    python.write_text(f"#!/bin/sh\necho Python {version}\n")
+    python.chmod(0o755)
+    shutil.copy(python, python.with_name("pip"))
+    before, env = set(tmp_path.rglob("*")), os.environ | {"PYTHON": python}
+    done = subprocess.run([tmp_path / "run", "pytest"], env=env, capture_output=True, text=True)
     assert done.returncode == 2
-    assert f"needs Python 3.14 or later, and {old} is Python 3.9.6. {advice}" in done.stderr
+    assert f"needs Python 3.14, and {python} is Python {version}. {advice}" in done.stderr
     assert set(tmp_path.rglob("*")) == before

@@ -1,6 +1,7 @@
 """The int8 ONNX file and its check."""
 
 import json
+import sys
 
 import numpy as np
 import onnx
@@ -84,3 +85,10 @@ def test_large_weights_go_beside_the_graph_and_the_sample_is_named(trained, tmp_
 @pytest.mark.parametrize("flags", [["--data", "sample"], ["--int8", "--text-column", "body"]])
 def test_flags_that_would_do_nothing_are_refused(cli, trained, tmp_path, flags):
     assert "--int8 --data" in cli("export", trained, *flags, "--output", tmp_path / "model.onnx", status=2)[1]
+
+
+def test_without_onnxruntime_only_int8_is_refused(cli, trained, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert "needs onnxruntime" in cli("export", trained, "--int8", "--output", tmp_path / "small.onnx", status=2)[1]
+    cli("export", trained, "--output", tmp_path / "model.onnx")
+    assert [path.name for path in tmp_path.iterdir()] == ["model.onnx"]

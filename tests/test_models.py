@@ -68,10 +68,9 @@ def test_a_prediction_depends_only_on_its_text(trained, side):
     classify = pipeline(
         "text-classification", str(trained), tokenizer=AutoTokenizer.from_pretrained(trained, padding_side=side)
     )
-    first = int(side == "left")  # transformers 5.21 cannot pad the empty text on the left
     for size in (1, 5):
-        scores = [answer["score"] for answer in classify(ODD_TEXTS[first:], batch_size=size)]
-        np.testing.assert_allclose(scores, together[first:].max(1), atol=1e-6)
+        scores = [answer["score"] for answer in classify(ODD_TEXTS, batch_size=size)]
+        np.testing.assert_allclose(scores, together.max(1), atol=1e-6)
 
 
 WITHOUT_THE_PACKAGE = """

@@ -305,3 +305,14 @@ def test_the_probe_finds_the_noise_and_stays_confident(tmp_path, shares):
     assert trainer.method.matrix.diagonal() @ torch.tensor(shares) == pytest.approx(0.7, abs=0.07)
     assert (predicted.numpy() == test["label"]).mean() > 0.97
     assert confidence.mean() > 0.85  # plain training would settle at 0.7
+
+
+@pytest.mark.parametrize("context", [None, "fork"])
+def test_a_loaders_workers_change_nothing(tmp_path, context):
+    def weights(**workers):
+        pad = DataCollatorWithPadding(tiny_tokenizer())
+        # Only a fork can take a lambda along.
+        options = {"data_collator": (lambda rows: pad(rows)) if context else pad}
+        return trained_weights(tmp_path, tiny_model(), toy_dataset(32), trainer_options=options, max_steps=3, **workers)
+
+    torch.testing.assert_close(weights(dataloader_num_workers=1, dataloader_multiprocessing_context=context), weights())

@@ -4,6 +4,7 @@ import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import batched
 from typing import Any
 
 import datasets
@@ -100,8 +101,8 @@ def collate_once(dataset: Any, collator: Callable[[list[Any]], Any]) -> tuple[di
     """Our columns, the tokens, and whether there are other inputs, where only the collator can read an example."""
     columns: dict[str, list[Any]] = defaultdict(list)
     tokens: dict[str, list[pa.Array]] = defaultdict(list)
-    for start in range(0, len(dataset), ROWS_COLLATED_TOGETHER):
-        examples = [dataset[row] for row in range(start, min(start + ROWS_COLLATED_TOGETHER, len(dataset)))]
+    for rows in batched(range(len(dataset)), ROWS_COLLATED_TOGETHER, strict=False):
+        examples = [dataset[row] for row in rows]
         for name in ("soft_label", *OTHER_COLUMNS):
             if isinstance(examples[0], Mapping) and name in examples[0]:
                 columns[name] += [np.asarray(example[name]).tolist() for example in examples]
@@ -140,6 +141,7 @@ def batch_loader(rows: TrainingRows, sampler: Sampler[int], batch_size: int, arg
         sampler=sampler,
         collate_fn=whole_batch,
         num_workers=args.dataloader_num_workers,
+        multiprocessing_context=args.dataloader_multiprocessing_context,
         persistent_workers=args.dataloader_persistent_workers,
         prefetch_factor=args.dataloader_prefetch_factor,
         pin_memory=args.dataloader_pin_memory,

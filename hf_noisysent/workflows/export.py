@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,8 @@ def export_onnx(
     if (data is not None and not int8) or (options and data is None):
         raise InputError("--data and its flags name the texts on which --int8 is checked. Give --int8 --data DATA.")
     require_extra("onnx", "Exporting to ONNX")
+    if int8 and find_spec("onnxruntime") is None:
+        raise InputError("--int8 needs onnxruntime, which the extra `onnx` installs only on Python 3.14.")
     with using_device("cpu"):
         classifier = TextClassifier.load(str(model))
     if not classifier.tokenizer.is_fast:

@@ -1,6 +1,7 @@
 """An encoder's fine-tuning beside the stock `Trainer`, and its prediction beside `pipeline`."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from hf_noisysent import TextClassifier, export_onnx, load_corpus, load_model, t
 from hf_noisysent.data.rows import label_ids
 from hf_noisysent.models.options import DEFAULT_ENCODER
 from hf_noisysent.models.saving import save_model
-from hf_noisysent.models.tokens import CPU_BATCH_TOKENS, batches_by_length
+from hf_noisysent.models.tokens import batches_by_length
 from hf_noisysent.workflows.fitting import Job, build_trainer, trained_classifier
 from hf_noisysent.workflows.preparation import RunData
 
@@ -103,7 +104,7 @@ def encoder_prediction() -> None:
     print(f"Peak: {peak_throughput(True) / 1e9:.0f} GFLOP/s, and {peak_throughput(False) / 1e9:.0f} in fp32.")
 
 
-def onnxruntime_int8() -> Callable[[list[str]], None]:
+def onnxruntime_int8() -> Callable[[int, list[str]], None]:
     """RoBERTa-base with no prompt, dynamically quantised, in batches of similar length. Its head is untrained."""
     import onnx
     import onnxruntime
@@ -119,9 +120,9 @@ def onnxruntime_int8() -> Callable[[list[str]], None]:
     options.intra_op_num_threads = torch.get_num_threads()
     session, reader = onnxruntime.InferenceSession(folder / "int8.onnx", options), TextClassifier(model, tokenizer)
 
-    def run(texts: list[str]) -> None:
+    def run(budget: int, texts: list[str]) -> None:
         tokens = reader.tokenize(texts)
-        for rows in batches_by_length(tokens.lengths, min(CPU_BATCH_TOKENS, tokens.lengths.sum() // 4)):
+        for rows in batches_by_length(tokens.lengths, min(budget, tokens.lengths.sum() // 4)):
             session.run(None, {name: ids.numpy() for name, ids in tokens.batch(rows).items()})
 
     return run
@@ -131,7 +132,8 @@ def default_prediction() -> None:
     """On the training sentences of `movie-clean`, which the model has not seen."""
     folder, rows = str(Path(SCRATCH.name, "default")), load_corpus("movie-clean", subset=600)["train"]
     train(load_corpus("movie-noisy")["train"], folder, validation_share=0)
-    ours, texts, rival = TextClassifier.load(folder), list(rows["text"]), onnxruntime_int8()
+    ours, texts, in_batches = TextClassifier.load(folder), list(rows["text"]), onnxruntime_int8()
+    rival = min((partial(in_batches, budget) for budget in (512, 1536)), key=lambda run: seconds(run, texts, repeats=2))
     exact, classify = FullPrecision(ours.model, ours.tokenizer), pipeline("text-classification", folder)
     systems = {
         "unprompted, onnxruntime's int8": rival,

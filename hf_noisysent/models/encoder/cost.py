@@ -27,7 +27,7 @@ def expected_minutes(
 ) -> int:
     """To read and to train on so many rows like `tokens`, from the time of one small batch."""
     length = tokens.lengths.mean()
-    rows = np.argsort(abs(tokens.lengths - length))[: int(np.clip(token_budget(model) / 4 / length, 1, TIMED_ROWS))]
+    rows = np.argsort(abs(tokens.lengths - length))[: int(np.clip(token_budget(model) / length, 1, TIMED_ROWS))]
     inputs = {name: values.to(model.device) for name, values in tokens.batch(rows).items()}
     with evaluating(model), torch.autocast(model.device.type, precision, precision is not None):
         model(**{name: values[:1] for name, values in inputs.items()}).logits.cpu()  # starts the device

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
+from itertools import batched
 from typing import Any
 
 import pandas as pd
@@ -20,8 +21,7 @@ def other_language(texts: Sequence[str]) -> str | None:
     sample = [(" ".join(text) if isinstance(text, tuple) else text)[:SAMPLE_CHARACTERS] for text in drawn]
     languages = [language_of(text) for text in sample]
     counts, unclear = Counter(languages), [text for text, own in zip(sample, languages, strict=True) if own is None]
-    for start in range(0, len(unclear), JOINED_TEXTS):
-        joined = unclear[start : start + JOINED_TEXTS]
+    for joined in batched(unclear, JOINED_TEXTS, strict=False):
         counts[language_of(" ".join(dict.fromkeys(joined)))] += len(joined)
     others = Counter({language: count for language, count in counts.items() if language not in ("en", None)})
     return others.most_common(1)[0][0] if others.total() > MAX_OTHER_LANGUAGES * len(sample) else None
