@@ -67,9 +67,8 @@ def by_domain(folder: str, paper: dict[str, list[float]], key: str = "system") -
     for system, own in runs(folder).groupby(key, sort=False):
         ours = [spread(own["accuracy"][own["data"] == f"{domain}-noisy"]) for domain in DOMAINS]
         theirs = [f" ({score:.3f})" for score in paper[system]] if system in paper else [""] * 3
-        rows.append(
-            (list(paper).index(system) if system in paper else len(paper), [system, *map(str.__add__, ours, theirs)])
-        )
+        place = list(paper).index(system) if system in paper else len(paper)
+        rows.append((place, [system, *map(str.__add__, ours, theirs, strict=True)]))
     return markdown_table(["system", *DOMAINS], [row for _, row in sorted(rows, key=lambda entry: entry[0])])
 
 
@@ -139,10 +138,9 @@ def jobs() -> pd.DataFrame:
     return pd.read_json(DOCS / "results" / "defaults.jsonl", lines=True).set_index("job")
 
 
-def on_domains(job: str, column: str = "accuracy", form: str = "{:.3f}", unit: float = 1) -> list[str]:
-    results, names = jobs(), [f"{job}-{domain}" for domain in DOMAINS]
-    cells = (results[column] / unit).map(lambda value: "not timed" if np.isnan(value) else form.format(value))
-    return list(cells.reindex(names, fill_value="not run"))
+def on_domains(job: str, column: str = "accuracy", form: str = "{:.3f}") -> list[str]:
+    cells = jobs()[column].map(form.format)
+    return list(cells.reindex([f"{job}-{domain}" for domain in DOMAINS], fill_value="not run"))
 
 
 def reviews_table() -> str:
@@ -165,7 +163,6 @@ def presets_table() -> str:
         "accuracy": ("accuracy",),
         "calibration error": ("calibration_error",),
         "rows used": ("rows", "{:,.0f}"),
-        "minutes of one core": ("core_seconds", "{:.0f}", 60),
     }
     rows = [
         [preset, name, *on_domains(preset, *figure)]
@@ -182,6 +179,16 @@ def command_times_table() -> str:
     )
 
 
+def other_times_table() -> str:
+    timed = jobs().dropna(subset="gigabytes").sort_index()
+    rows = [
+        [job, f"{run['core_seconds'] / 60:.0f}", f"{run['gigabytes']:.1f}"]
+        for job, run in timed.iterrows()
+        if not job.startswith(("balanced", "modernbert"))
+    ]
+    return markdown_table(["job", "minutes of one core", "peak memory in GB"], rows)
+
+
 def other_jobs_table() -> str:
     def score(job: str) -> str:
         if job not in results.index:
@@ -194,9 +201,15 @@ def other_jobs_table() -> str:
     for job, run in results[~results.index.str.endswith(tuple(DOMAINS))].sort_index().iterrows():
         if not job.startswith(("plain", "no-labels")):
             scores = [score(job), score(f"plain-{job}"), score(f"no-labels-{job}"), f"{run['tfidf']:.3f}"]
-            minutes = "not timed" if np.isnan(run["core_seconds"]) else f"{run['core_seconds'] / 60:.0f}"
-            rows.append([job, *scores, f"{run['rows']:,.0f}", minutes])
-    return markdown_table(["job", "ours", "plain", "no labels", "TF-IDF", "rows used", "minutes of one core"], rows)
+            rows.append([job, *scores, f"{run['rows']:,.0f}"])
+    return markdown_table(["job", "ours", "plain", "no labels", "TF-IDF", "rows used"], rows)
+
+
+def modernbert_table() -> str:
+    systems = {"with the prompt": "modernbert-laptop", "with --prompt none": "modernbert-no-prompt-laptop"}
+    scores = ["accuracy", "calibration_error"]
+    rows = [[name, *(f"{jobs().loc[job, score]:.3f}" for score in scores)] for name, job in systems.items()]
+    return markdown_table(["", *(score.replace("_", " ") for score in scores)], rows)
 
 
 def languages_table() -> str:
@@ -213,6 +226,8 @@ TABLES = CHECKED["TABLES"] | {
     "command-times": command_times_table,
     "presets": presets_table,
     "other-jobs": other_jobs_table,
+    "other-times": other_times_table,
+    "modernbert": modernbert_table,
     "languages": languages_table,
     "peers-minilm": lambda: peers_table("minilm"),
     "peers-roberta": lambda: peers_table("roberta"),
