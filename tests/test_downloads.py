@@ -1,5 +1,6 @@
 """Each download route, with its real client, against the loopback server."""
 
+import gzip
 import hashlib
 import io
 import json
@@ -9,7 +10,7 @@ import datasets
 import pandas as pd
 import pytest
 
-from hf_noisysent import InputError, load_corpus
+from hf_noisysent import InputError, load_corpus, load_labelled_file
 from hf_noisysent.data.corpora.downloads import CorpusFile, Url
 from hf_noisysent.models.netab.vectors import load_vectors
 
@@ -63,6 +64,32 @@ def test_a_zip_of_several_vector_files_is_refused(tmp_path):
     path.write_bytes(zipped(files | {"v/3d.txt": "good 1 2 3\n"}))
     with pytest.raises(InputError, match=r"holds v/2d.txt, v/3d.txt. Unpack"):
         load_vectors(str(path), [])
+
+
+def packed_by(method):
+    """An archive whose directory names another method than the one that packed it."""
+    content = bytearray(zipped({"a.txt": "good 1 2\nbad 2 0\n"}))
+    content[content.index(b"PK\x01\x02") + 10] = method
+    return bytes(content)
+
+
+UNPACKABLE = {
+    "deflate64.zip": (packed_by(9), "rare method"),
+    "zstandard.zip": (packed_by(93), "rare method"),
+    "damaged.zip": (packed_by(zipfile.ZIP_DEFLATED), "damaged.zip"),
+    "cut.zip": (zipped({"a.txt": "good 1 2"})[:-30], "cut.zip"),
+    "cut.txt.gz": (gzip.compress(b"good 1 2\n" * 99)[:-12], "cut.txt.gz"),
+    "damaged.txt.xz": (b"\xfd7zXZ\0" + bytes(40), "damaged.txt.xz"),
+}
+
+
+@pytest.mark.parametrize("read", [load_labelled_file, lambda path: load_vectors(path, [])], ids=["rows", "vectors"])
+@pytest.mark.parametrize("name", UNPACKABLE)
+def test_a_file_that_cannot_be_unpacked_is_refused(read, name, tmp_path):
+    content, problem = UNPACKABLE[name]
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=problem):
+        read(str(tmp_path / name))
 
 
 def test_a_cut_local_file_is_refused(tmp_path, monkeypatch):

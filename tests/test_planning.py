@@ -20,6 +20,7 @@ from hf_noisysent.workflows import row_budget
 
 from toys import bert_config, tiny_tokenizer, toy_frame
 
+RANDOM_CNN = ["--model", "netab", "--vectors", "random"]
 ENGLISH = ["The battery lasts all day.", "My card has not arrived yet", "lol gonna b late 2nite", "Where is my refund?"]
 GERMAN = ["Das Essen war leider kalt und die Bedienung unfreundlich.", "Schnelle Lieferung, ich bin sehr zufrieden."]
 SENTIMENTS, PROBE = ["negative", "positive"], {"method_kwargs": {"fine_tune": False}}
@@ -39,6 +40,7 @@ TEST = toy_frame(200, seed=1)
         (["billing", "delivery"], ENGLISH, "balanced", None, "all-mpnet-base-v2"),
         (["101", "205", "310"], ENGLISH, "balanced", None, "all-mpnet-base-v2"),
         (["0.5", "4/5", "10", "-1"], ENGLISH, "balanced", None, "roberta-base"),
+        (["Strongly disagree", "Disagree", "Agree", "Strongly agree"], ENGLISH, "balanced", None, "roberta-base"),
         (["Very_Dissatisfied", "satisfied"], ENGLISH, "balanced", None, "roberta-base"),
         (SENTIMENTS, ["ok", "love it", "meh", "not bad", "nice"] * 50 + GERMAN * 8, "balanced", None, "roberta-base"),
         (SENTIMENTS, ["Muy bueno", "No funciona", "Me encanta"] * 9, "fast", None, MULTILINGUAL),
@@ -80,6 +82,22 @@ def test_every_door_makes_the_same_choice_and_says_why(cli, reviews):
     assert load_model("auto", SENTIMENTS, texts=ENGLISH)[0].config.name_or_path == "FacebookAI/roberta-base"
     with pytest.raises(InputError, match="fast, balanced or best"):
         audit_labels(reviews, preset="quick")
+
+
+@pytest.mark.parametrize(
+    ("flags", "warning"),
+    [
+        (["--vectors", "random"], "--vectors is not used"),
+        ([*RANDOM_CNN, "--trained-layers", "2"], "--trained-layers is not used"),
+        ([*RANDOM_CNN, "--prompt", "So {mask}: {text}"], "--prompt is not used"),
+        ([*RANDOM_CNN, "--language", "de", "--neutral", "keep"], "without --sentences: --neutral, --language."),
+    ],
+)
+@pytest.mark.usefixtures("local_encoders")
+def test_a_flag_that_does_not_apply_is_named(flags, warning, cli, reviews):
+    messages = cli("train", reviews, "--output-dir", "out", "--max-steps", "1", *flags)[1]
+    assert warning in messages
+    assert messages.lower().count("not used") == 1
 
 
 def test_a_cnns_plan_gives_the_expected_time(cli, reviews, tmp_path):

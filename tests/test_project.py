@@ -30,7 +30,7 @@ LAYERS = [
     {"evidence"},
     {"features", "estimation"},
     {"models", "data", "metrics"},
-    {"settings", "errors", "extras"},
+    {"settings", "errors", "extras", "archives"},
 ]
 # Examples that need a Hub account, or hours. The Hub tests and the recipe tests run them on stand-ins.
 RUN_ELSEWHERE = re.compile(r"push.to.hub|push_dataset|--config recipes/|recipes/benchmarks|accelerate launch|torchrun")

@@ -51,6 +51,16 @@ def with_chosen_models(job: Job, data: RunData) -> Job:
     return replace(job, data=options, model=replace(model, model=STUDENT if is_encoder else model.model))
 
 
+def warn_of_unused_options(job: Job) -> None:
+    model, is_encoder = job.model, family_of(job.model.model).is_encoder
+    if is_encoder and model.vectors:
+        logger.warning("--vectors is not used, since it is for a new CNN, such as --model netab.")
+    if not is_encoder and model.trained_layers is not None:
+        logger.warning(f"--trained-layers is not used, since it is for an encoder and {model.model} is a CNN.")
+    if not is_encoder and model.prompt not in (None, "none") and not job.data.teacher:
+        logger.warning(f"--prompt is not used, since it is for an encoder and {model.model} is a CNN.")
+
+
 def may_leave_out_rows(job: Job) -> bool:
     """A setting for the steps or another method asks for the run as the user gave it."""
     asked = [name for name in step_settings(job.training | vars(job.model)) if name not in BATCH_SETTINGS]

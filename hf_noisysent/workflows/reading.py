@@ -27,6 +27,8 @@ from .options import DataOptions, SentenceOptions, SourceOptions
 
 logger = logging.getLogger(__name__)
 
+SENTENCE_SETTINGS = ("rating_scale", "neutral", "language")
+
 
 def is_corpus(data: Data) -> bool:
     if find_corpus(data) is None:
@@ -71,6 +73,9 @@ def read_training_rows(frame: pd.DataFrame, options: SourceOptions, keep_unlabel
         dataset = rated_sentences(dataset, scale, options.neutral, options.language)
         others = beside_user_columns(others, ["source_row"]).loc[column_values(dataset, "row")]
         others = others.rename_axis("source_row").reset_index()
+    elif unused := [name for name in SENTENCE_SETTINGS if getattr(options, name) != getattr(SentenceOptions, name)]:
+        flags = ", ".join(f"--{name.replace('_', '-')}" for name in unused)
+        logger.warning(f"Not used without --sentences: {flags}.", extra={"topic": "sentence settings"})
     dataset = with_column(with_inheritance(dataset), "row", others.index.to_numpy())
     label = rows.label_column if len(rows.label_columns) == 1 else rows.label_columns
     return TrainingSource(dataset, others, rows.workers, scale, {"text": rows.text_columns, "label": label})

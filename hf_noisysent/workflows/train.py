@@ -28,7 +28,7 @@ from .distillation import with_teacher_labels
 from .fitting import Job, trained_classifier
 from .options import DataOptions, PlanOptions, public_settings
 from .output_folder import METRICS_FILE, ClearCheckpointsCallback, claimed, remove_checkpoints, replacing_model
-from .planning import announce, planned_trainer, restore_class_shares, with_chosen_models
+from .planning import announce, planned_trainer, restore_class_shares, warn_of_unused_options, with_chosen_models
 from .preparation import RunData, prepare_data
 from .reading import is_corpus
 from .scoring import baseline_scores, predictor_of, score_splits, spot_check_scores
@@ -59,6 +59,7 @@ def train(data: Data, output_dir: str | Path, *, overwrite_output_dir: bool = Fa
         if not job.training.get("learn_from_checked", True):
             run = run.with_rows(np.flatnonzero(label_ids(run.train) != UNLABELLED))
         job = as_format_1(job, checkpoint, run.label_names) if is_format_1 else with_chosen_models(job, run)
+        warn_of_unused_options(job)
         job, used = with_teacher_labels(job, run)
         trainer, used = planned_trainer(job, used)
         announce(trainer, job, used)

@@ -15,6 +15,7 @@ from typing import IO
 import chardet
 import fsspec
 
+from ...archives import open_member
 from ...errors import InputError
 from .cells import MAX_CELL_CHARACTERS
 
@@ -92,15 +93,6 @@ def files_in(path: Path, encoding: str | None) -> list[File]:
     # OpenFile, unlike fsspec.open, does not read brackets and stars in a name as patterns.
     opener = partial(fsspec.core.OpenFile, fsspec.filesystem("file"), str(path), compression=compression)
     return [File(path.stem if compression else path.name, opener, encoding)]
-
-
-@contextmanager
-def open_member(path: Path, name: str) -> Iterator[IO[bytes]]:
-    with zipfile.ZipFile(path) as archive:
-        if archive.getinfo(name).flag_bits & 1:
-            raise InputError("the archive has a password. Unpack it first.")
-        with archive.open(name) as stream:
-            yield stream
 
 
 def is_litter(path: PurePath) -> bool:

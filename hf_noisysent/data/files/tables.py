@@ -1,9 +1,6 @@
 """Reads a file of any supported format as tables of rows, a chunk at a time."""
 
-import lzma
 import re
-import zipfile
-import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -16,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from datasets import ClassLabel, Features
 
+from ...archives import UNPACKING_ERRORS
 from ...errors import InputError
 from .cells import restore_cells
 from .formats.delimited import text_records
@@ -78,7 +76,7 @@ def naming_the_file(path: Path, encoding: str | None) -> Iterator[None]:
     except UnicodeError:
         problem = f"is not {encoding} text" if encoding else "is not text in one recognised encoding"
         raise InputError(f"{path} {problem}. Name its encoding, as in --encoding cp1252.") from None
-    except (ValueError, OSError, EOFError, RecursionError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
+    except (ValueError, RecursionError, *UNPACKING_ERRORS) as error:
         raise InputError(f"{path}: {error}") from error
 
 

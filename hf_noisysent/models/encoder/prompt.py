@@ -19,7 +19,7 @@ OPINION_PROMPT = 'The reviews were {mask}: "{text}"'
 TOPIC_PROMPT = 'This is about {mask}: "{text}"'
 OPINION_WORDS = (
     "neg|neu|pos|bad|good|terrible|awful|poor|great|excellent|bearish|bullish|stars?|recommended",
-    "(dis|un)?(satisfied|liked?|favou?rable|happy)",
+    "(dis|un)?(satisfied|agree|liked?|favou?rable|happy)",
     # Negative, positive and neutral, as most European languages and Chinese write them.
     "(n[eé]gat|po[sz][iy]t)[iy]e?[fvw][a-z]*|neutra[a-z]*|neutr[eo]",
     "негатив|позитив|отрицательн|положительн|负面|正面|差评|好评",

@@ -7,7 +7,7 @@ import unicodedata
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -17,6 +17,7 @@ import torch
 from huggingface_hub import hf_hub_download
 from transformers import AutoModel, AutoTokenizer, PreTrainedTokenizerFast
 
+from ...archives import UNPACKING_ERRORS, open_member
 from ...errors import InputError
 from ...extras import require_extra
 from ..hub import explain_missing_model
@@ -117,32 +118,28 @@ def vectors_from_file(path: Path, texts: Sequence[str]) -> WordVectors:
 
 def vector_lines(path: Path) -> Iterator[tuple[int, str, str]]:
     """Stream (line number, word, numbers), past word2vec's header and blank lines."""
-    with open_bytes(path) as content, io.TextIOWrapper(content, "utf-8-sig") as file:
-        try:
+    try:
+        with open_bytes(path) as content, io.TextIOWrapper(content, "utf-8-sig") as file:
             for number, line in enumerate(file, 1):
                 word, *values = line.split(maxsplit=1) or [""]
                 is_header = number == 1 and word.isdigit() and "".join(values).strip().isdigit()
                 if values and not is_header:
                     yield number, word, values[0]
-        except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8 text. Binary word2vec files are not read.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Binary word2vec files are not read.") from None
+    except UNPACKING_ERRORS as error:
+        raise InputError(f"{path} cannot be read to its end: {error}") from error
 
 
-@contextmanager
-def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+def open_bytes(path: Path) -> AbstractContextManager[IO[bytes]]:
     if path.suffix.lower() != ".zip":
-        with fsspec.open(str(path), compression="infer") as file:
-            yield file
-        return
-    if not zipfile.is_zipfile(path):
-        raise InputError(f"{path} is not a whole zip archive.")
+        return fsspec.open(str(path), compression="infer")
     with zipfile.ZipFile(path) as archive:
         names = [name for name in archive.namelist() if not NOT_VECTORS.search(name)]
-        if len(names) != 1:
-            found = ", ".join(names) or "no vectors"
-            raise InputError(f"{path} holds {found}. Unpack the one file that you want, and give that as --vectors.")
-        with archive.open(names[0]) as file:
-            yield file
+    if len(names) != 1:
+        found = ", ".join(names) or "no vectors"
+        raise InputError(f"{path} holds {found}. Unpack the one file that you want, and give that as --vectors.")
+    return open_member(path, names[0])
 
 
 def rescale(table: torch.Tensor) -> torch.Tensor:
