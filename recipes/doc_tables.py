@@ -169,6 +169,8 @@ def presets_table() -> str:
         for preset in ("balanced", "best", "fast")
         for name, figure in figures.items()
     ]
+    seeds = jobs()["accuracies"][[f"fast-{domain}" for domain in DOMAINS]]
+    rows.append(["fast", "accuracy of each seed", *(", ".join(f"{score:.3f}" for score in run) for run in seeds)])
     return markdown_table(["preset", "", *DOMAINS], rows)
 
 

@@ -36,6 +36,7 @@ from hf_noisysent.models.hardware import describe_hardware
 from hf_noisysent.models.options import DEFAULT_ENCODER
 
 DOMAINS = ("movie", "laptop", "restaurant")
+SEEDS = (42, 1, 2)
 PROBE_ONLY = ("--method-kwargs", '{"fine_tune": false}')
 MODERNBERT = ("--model", "answerdotai/ModernBERT-base")
 
@@ -68,6 +69,14 @@ def trained(scratch: Path, *words: object) -> dict[str, Any]:
 
 def reviews(domain: str, _: Path, scratch: Path, words: Sequence[object]) -> dict[str, Any]:
     return trained(scratch, f"{domain}-noisy", *words)
+
+
+def distilled(domain: str, _: Path, scratch: Path) -> dict[str, Any]:
+    """Scores are means over the seeds. The cost is the first run's, since the others find its features cached."""
+    words = [f"{domain}-noisy", "--preset", "fast", "--overwrite-output-dir", "--seed"]
+    runs = [trained(scratch, *words, seed) for seed in SEEDS]
+    means = {name: np.mean([run[name] for run in runs]) for name in ("accuracy", "calibration_error")}
+    return runs[0] | means | {"accuracies": [run["accuracy"] for run in runs]}
 
 
 def without_labels(corpus: str, encoder: str, _: Path, __: Path) -> dict[str, Any]:
@@ -144,9 +153,10 @@ def million_audit(_: Path, scratch: Path) -> dict[str, Any]:
 JOBS = {
     **{
         f"{preset}-{name}": partial(reviews, name, words=["--preset", preset])
-        for preset in ("balanced", "best", "fast")
+        for preset in ("balanced", "best")
         for name in DOMAINS
     },
+    **{f"fast-{name}": partial(distilled, name) for name in DOMAINS},
     **{f"no-labels-{name}": partial(without_labels, f"{name}-noisy", DEFAULT_ENCODER) for name in DOMAINS},
     **{f"no-labels-best-{name}": partial(without_labels, f"{name}-noisy", LARGE_ENCODER) for name in DOMAINS},
     "no-labels-banking": banking_without_labels,
