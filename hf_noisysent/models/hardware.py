@@ -1,6 +1,8 @@
 """Which processor or GPU a job runs on, and what it can do."""
 
+import ctypes
 import os
+import platform
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -107,6 +109,12 @@ def within_memory(read: Callable[[np.ndarray], torch.Tensor], rows: np.ndarray) 
     if len(rows) == 1:
         raise InputError("There is too little memory to read one text. Shorten it, or choose another --device.")
     return torch.cat([within_memory(read, half) for half in np.array_split(rows, 2)])
+
+
+def release_free_memory() -> None:
+    """Tensors of many sizes leave gaps in glibc's heap, and it keeps their pages until it is asked."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def describe_hardware() -> str:

@@ -23,6 +23,7 @@ from ..methods import build_method
 from ..methods.base import Batch, Method, Scored, Stage
 from ..methods.losses import distributions, smoothed_kl_loss
 from ..models.encoder.shortcuts import shortcuts
+from ..models.hardware import release_free_memory
 from ..models.heads import check_single_label
 from ..models.loading import family_of
 from ..review.audit import Audit
@@ -43,6 +44,8 @@ from .training_set import WholeTrainingSet
 logger = logging.getLogger(__name__)
 
 MAX_DEFAULT_WARMUP_EPOCHS = 5
+# Beside a step of this many operations, it costs little to give memory back and take it again.
+LONG_STEP = 2e12
 
 
 class Learner(nn.Module):
@@ -239,6 +242,8 @@ class NoisyLabelTrainer(StoringTrainer):
     def get_batch_samples(self, epoch_iterator: Iterator[Any], num_batches: int, device: torch.device) -> Any:
         """With no count of items: steps are weighted in `plan_step`."""
         self.step_inputs, self.step_parts = list(islice(epoch_iterator, num_batches)), []
+        if device.type == "cpu" and sum(map(self.floating_point_ops, self.step_inputs)) > LONG_STEP:
+            release_free_memory()
         return self.step_inputs, None
 
     def plan_step(self) -> None:
