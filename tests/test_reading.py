@@ -209,6 +209,22 @@ def test_stray_quotes_never_join_the_lines_of_a_tsv(tmp_path):
     assert len(load_text(tmp_path, 'text\tlabel\n"so\ta\nfine\tb\nat 15"\ta\n', "a.tsv")) == 3
 
 
+@pytest.mark.parametrize("columns", [["text", "label"], ["label", "text"]])
+@pytest.mark.parametrize("text", ["so\tfar\nso good", "so far\nso\tgood"])
+def test_a_written_text_that_looks_like_two_rows_comes_back_whole(columns, text, tmp_path):
+    frame = pd.DataFrame({"text": ["fine", text], "label": ["a", "b"]})[columns]
+    write_table([frame], tmp_path / "a.tsv")
+    assert read_table(tmp_path / "a.tsv").to_dict() == frame.to_dict()
+    assert pd.read_csv(tmp_path / "a.tsv", sep="\t").to_dict() == frame.to_dict()
+
+
+@pytest.mark.parametrize("separator", ";|\t")
+def test_a_comma_in_the_first_text_does_not_make_it_a_header(separator, tmp_path):
+    rows = [("so very late,", "text"), *((f"so {'very ' * n}fine", ["review", "text"][n % 2]) for n in range(7))]
+    content = "".join(separator.join([text, str(100 + n), label]) + "\n" for n, (text, label) in enumerate(rows))
+    assert contents(load_text(tmp_path, content)) == rows
+
+
 def test_ids_and_odd_characters_survive(tmp_path):
     FRAME.assign(id=1234567890123456789).set_index("id").to_parquet(tmp_path / "a.parquet")
     write_table([read_table(tmp_path / "a.parquet")], tmp_path / "a.xlsx")

@@ -46,7 +46,8 @@ def has_last_word(name: str, role: str) -> bool:
 def is_known_name(name: str) -> bool:
     if len(name) > 40:
         return False
-    is_compound = " " not in name.strip() and any(has_last_word(name, role) for role in LAST_WORDS)
+    is_one_piece = not re.search(r"[\s,;|]", name.strip())  # and not words, or cells that were split wrongly
+    is_compound = is_one_piece and any(has_last_word(name, role) for role in LAST_WORDS)
     return is_compound or own_name(name) in KNOWN_NAMES
 
 

@@ -132,7 +132,9 @@ def split_lines(lines: Iterable[str], dialect: Dialect, notes: Notes) -> Iterato
 
 
 def are_whole_rows(lines: list[str], dialect: Dialect) -> bool:
-    """Quotes that join such lines were never meant as quoting."""
+    """Quotes that join such lines were never meant as quoting, unless the cell beside them is quoted too."""
+    if f'"{dialect.separator}"' in "".join(lines):
+        return False
     rows = [line.split(dialect.separator) for line in lines if line.strip()]
     return all(len(row) == dialect.cells_a_line and filled_cells([cell.strip('"') for cell in row]) > 1 for row in rows)
 

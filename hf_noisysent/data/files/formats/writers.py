@@ -73,7 +73,11 @@ def as_json(cell: Any) -> str:
 
 def write_delimited(chunks: Iterable[pd.DataFrame], file: IO[str], separator: str, exact_text: bool) -> None:
     rows = grid(chunks) if exact_text else (list(map(protect_cell, row)) for row in grid(chunks))
-    csv.writer(file, delimiter=separator).writerows(rows)
+    plain, quoted = (csv.writer(file, delimiter=separator, quoting=way) for way in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL))
+    for row in rows:
+        # With only its own quotes, a text with tabs and line breaks would look like rows with stray quotes.
+        has_tab = separator == "\t" and any("\t" in cell for cell in row if isinstance(cell, str))
+        (quoted if has_tab else plain).writerow(row)
 
 
 def write_json(chunks: Iterable[pd.DataFrame], path: Path, by_line: bool) -> None:
