@@ -11,7 +11,7 @@ from transformers import AutoModelForSequenceClassification
 
 from hf_noisysent import InputError, NoisyLabelArguments, TextClassifier
 from hf_noisysent.features.reading import FeatureReader, Texts
-from hf_noisysent.models.hardware import default_device, devices_for, using_device
+from hf_noisysent.models.hardware import default_device, devices_for, half_precision, using_device
 from hf_noisysent.models.netab import convolution
 
 from toys import tiny_model, tiny_tokenizer, toy_dataset, toy_frame, toy_trainer, trained_weights
@@ -71,6 +71,20 @@ def test_a_run_uses_one_of_several_gpus(gpus):
 def test_the_precision_suits_the_card(gpus, has_bf16, given, precision):
     gpus.has_bf16 = has_bf16
     assert NoisyLabelArguments(**given).mixed_precision == precision
+
+
+@pytest.mark.parametrize(
+    ("name", "features", "precision"),
+    [
+        ("AMD EPYC", ["avx512_bf16"], torch.bfloat16),
+        ("AMD EPYC", [], None),
+        ("Intel Xeon", ["avx512_bf16", "amx_bf16"], torch.bfloat16),
+        ("Intel Xeon", ["avx512_bf16"], None),
+    ],
+)
+def test_a_processor_gets_bf16_only_where_it_is_faster(name, features, precision, monkeypatch):
+    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"cpu_name": name} | dict.fromkeys(features, True))
+    assert half_precision(torch.device("cpu")) == precision
 
 
 def test_workers_take_the_gpus_in_turn(gpus):

@@ -86,11 +86,12 @@ def devices_for(workers: int) -> list[str]:
 
 
 def has_fast_bf16(device: torch.device) -> bool:
-    """Whether bfloat16 runs in hardware. Emulated, it is slower than float32."""
+    """Whether bfloat16 beats float32. It loses where it is emulated, and on an Intel processor without AMX."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     capabilities = torch.cpu.get_capabilities()
-    return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+    is_intel = "Intel" in capabilities.get("cpu_name", "")
+    return device.type == "cpu" and bool(capabilities.get("amx_bf16" if is_intel else "avx512_bf16"))
 
 
 def half_precision(device: torch.device) -> torch.dtype | None:

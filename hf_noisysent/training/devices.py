@@ -15,7 +15,7 @@ from ..settings import setting
 class DeviceArguments(TrainingArguments):
     """`TrainingArguments` for one device a process, in the fastest precision that it has."""
 
-    bf16: bool | None = setting(None, "Mixed precision. By default, on where the hardware has bfloat16.")
+    bf16: bool | None = setting(None, "Mixed precision. By default, on where the hardware has fast bfloat16.")
     fp16: bool | None = setting(None, "Mixed precision. By default, on for an NVIDIA card without bfloat16.")
     logging_nan_inf_filter: bool = setting(False, "Hide losses that are not finite. It makes each step wait for a GPU.")
 
