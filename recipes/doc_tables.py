@@ -133,13 +133,13 @@ def plot_peers() -> None:
     figure.savefig(DOCS / "images" / "peers.png", dpi=90)
 
 
-def jobs() -> pd.DataFrame:
+def jobs(file: str = "defaults") -> pd.DataFrame:
     """The results of recipes/benchmarks/defaults.py."""
-    return pd.read_json(DOCS / "results" / "defaults.jsonl", lines=True).set_index("job")
+    return pd.read_json(DOCS / "results" / f"{file}.jsonl", lines=True).set_index("job")
 
 
-def on_domains(job: str, column: str = "accuracy", form: str = "{:.3f}") -> list[str]:
-    cells = jobs()[column].map(form.format)
+def on_domains(job: str, column: str = "accuracy", form: str = "{:.3f}", file: str = "defaults") -> list[str]:
+    cells = jobs(file)[column].map(form.format)
     return list(cells.reindex([f"{job}-{domain}" for domain in DOMAINS], fill_value="not run"))
 
 
@@ -176,9 +176,12 @@ def presets_table() -> str:
 
 def command_times_table() -> str:
     figures = {"seconds": ("seconds", "{:.0f}"), "peak memory in GB": ("gigabytes", "{:.1f}")}
-    return markdown_table(
-        ["", *DOMAINS], [[name, *on_domains("balanced", *figure)] for name, figure in figures.items()]
-    )
+    rows = [
+        [processor, name, *on_domains("balanced", *figure, file)]
+        for processor, file in {"AMD EPYC": "defaults", "Intel Xeon": "xeon"}.items()
+        for name, figure in figures.items()
+    ]
+    return markdown_table(["processor", "", *DOMAINS], rows)
 
 
 def other_times_table() -> str:
