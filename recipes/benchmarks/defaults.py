@@ -166,6 +166,7 @@ JOBS = {
     "yelp": yelp,
     "yelp-probe": partial(yelp, words=PROBE_ONLY),
     "tweets": tweets,
+    **{f"plain-{name}": partial(reviews, name, words=plain(DEFAULT_ENCODER, 4000)) for name in DOMAINS},
     **{f"plain-best-{name}": partial(reviews, name, words=plain(LARGE_ENCODER, 2000)) for name in DOMAINS},
     "modernbert-laptop": partial(reviews, "laptop", words=MODERNBERT),
     "modernbert-no-prompt-laptop": partial(reviews, "laptop", words=[*MODERNBERT, "--prompt", "none", *PROBE_ONLY]),

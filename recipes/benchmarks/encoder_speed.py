@@ -20,6 +20,7 @@ from transformers import (
 
 from hf_noisysent import TextClassifier, export_onnx, load_corpus, load_model, train
 from hf_noisysent.data.rows import label_ids
+from hf_noisysent.models.hardware import default_device, has_fast_bf16
 from hf_noisysent.models.options import DEFAULT_ENCODER
 from hf_noisysent.models.saving import save_model
 from hf_noisysent.models.tokens import batches_by_length
@@ -27,14 +28,15 @@ from hf_noisysent.workflows.fitting import Job, build_trainer, trained_classifie
 from hf_noisysent.workflows.preparation import RunData
 
 ROWS = 3000
-TUNED = {"bf16": True, "train_sampling_strategy": "group_by_length"}
+# Where bf16 is only emulated, it would slow the rival down.
+TUNED = {"bf16": has_fast_bf16(default_device()), "train_sampling_strategy": "group_by_length"}
 STOCK = {
     "stock Trainer as it comes": {},
-    "stock, bf16, length grouping": TUNED,
+    "stock, with length grouping and any fast bf16": TUNED,
     "the same with our batch size and learning rate": TUNED
     | {"per_device_train_batch_size": 32, "learning_rate": 1.2e-4},
 }
-OURS = {"ours, ce": {"method": "ce"}, "ours, ce, no bf16": {"method": "ce", "bf16": False}, "ours, probe": {}}
+OURS = {"ours, ce": {"method": "ce"}, "ours, probe": {}}
 SIZES = (("tweets", 100), ("tweets", 2000), ("reviews", 100))
 
 
