@@ -22,6 +22,7 @@ from hf_noisysent.workflows.preparation import RunData
 
 VARIANTS = {
     "default settings": {"max_steps": 800},
+    "default settings, no bf16": {"max_steps": 300, "bf16": False},
     "300-d vectors, trained like the direct loop's": {"max_steps": 300, "vectors": "random"},
 }
 SAMPLES = (("tweets", 0, 100), ("tweets", 100, 20_000), ("reviews", 0, 2000))  # kind, first row, rows

@@ -36,7 +36,7 @@ STOCK = {
     "the same with our batch size and learning rate": TUNED
     | {"per_device_train_batch_size": 32, "learning_rate": 1.2e-4},
 }
-OURS = {"ours, ce": {"method": "ce"}, "ours, probe": {}}
+OURS = {"ours, ce": {"method": "ce"}, "ours, ce, no bf16": {"method": "ce", "bf16": False}, "ours, probe": {}}
 SIZES = (("tweets", 100), ("tweets", 2000), ("reviews", 100))
 
 
