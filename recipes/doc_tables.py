@@ -110,13 +110,6 @@ def peers_table(name: str) -> str:
     return markdown_table(["data", "labels", "plain", "cleanlab", "ours", "recovered", "our calibration error"], rows)
 
 
-def ablation_table() -> str:
-    scores = study("ablation").groupby(["system", "data"])["accuracy"].mean()
-    systems = ("plain", "probe without the prompt", "ours")
-    rows = [[system, *(f"{scores[system, f'{domain}-noisy']:.3f}" for domain in DOMAINS)] for system in systems]
-    return markdown_table(["system", *DOMAINS], rows)
-
-
 def plot_peers() -> None:
     figure = Figure(figsize=(9, 3), layout="constrained")
     for panel, (data, own) in zip(figure.subplots(1, 3), study("minilm").groupby("data"), strict=True):
@@ -144,11 +137,10 @@ def on_domains(job: str, column: str = "accuracy", form: str = "{:.3f}", file: s
 
 
 def reviews_table() -> str:
-    plain = study("ablation").query("system == 'plain'").set_index("data")["accuracy"]
     rows = {
         "TF-IDF with logistic regression": on_domains("balanced", "tfidf"),
         "the NetAb paper": [f"{score:.3f}" for score in NETAB_PAPER["NetAb"]],
-        "plain fine-tuning of RoBERTa-base, on 1,500 rows": [f"{plain[f'{name}-noisy']:.3f}" for name in DOMAINS],
+        "plain fine-tuning of RoBERTa-base, for one epoch": on_domains("plain"),
         "RoBERTa-base with our prompt, and no labels at all": on_domains("no-labels"),
         "ours by default, with RoBERTa-base": on_domains("balanced"),
         "plain fine-tuning of RoBERTa-large, for one epoch": on_domains("plain-best"),
@@ -185,7 +177,8 @@ def command_times_table() -> str:
 
 
 def other_times_table() -> str:
-    timed = jobs().dropna(subset="gigabytes").sort_index()
+    # The dropped jobs ran on a slower processor than the rest.
+    timed = jobs().drop([f"plain-{domain}" for domain in DOMAINS]).dropna(subset="gigabytes").sort_index()
     rows = [
         [job, f"{run['core_seconds'] / 60:.0f}", f"{run['gigabytes']:.1f}"]
         for job, run in timed.iterrows()
@@ -236,7 +229,6 @@ TABLES = CHECKED["TABLES"] | {
     "languages": languages_table,
     "peers-minilm": lambda: peers_table("minilm"),
     "peers-roberta": lambda: peers_table("roberta"),
-    "ablation": ablation_table,
     "distilled": lambda: by_domain("distilled", {}),
     "netab": lambda: by_domain("netab_table2", NETAB_PAPER),
     "smoothing": smoothing_table,

@@ -1,4 +1,4 @@
-"""The default beside its peers, and its parts one by one. Needs `pip install ".[benchmarks]"`.
+"""The default beside its peers. Needs `pip install ".[benchmarks]"`.
 
 python recipes/benchmarks/accuracy.py CROWD_FOLDER RESULTS.jsonl [STUDY ...]
 
@@ -31,14 +31,12 @@ SYSTEMS: dict[str, dict[str, Any]] = {
     "plain": PEER,
     "cleanlab": PEER,
     "ours": {"num_train_epochs": 2},
-    "probe without the prompt": {"prompt": "none"},
 }
 STOPS_EARLY = ("plain", "cleanlab")
 
 
 class Study(NamedTuple):
     cases: list[tuple[str, str]]  # the data, and its labels: "clean", "real" or a share to flip
-    systems: list[str]
     rows: int
     test_rows: int
     seeds: int
@@ -46,19 +44,9 @@ class Study(NamedTuple):
 
 
 FLIPS = [("crowd", "real"), ("crowd", "clean"), *product(("rtr", "tfns"), ("0.2", "0.4", "clean"))]
-REVIEWS = [(f"{domain}-noisy", "real") for domain in ("movie", "laptop", "restaurant")]
-RIVALS = ["ours", "plain", "cleanlab"]
 STUDIES = {
-    "minilm": Study(FLIPS, RIVALS, 3000, 2400, 3, {"model": MINILM}),
-    "roberta": Study(FLIPS, RIVALS, 2000, 1200, 1, {"model": DEFAULT_ENCODER, "trained_layers": 6}),
-    "ablation": Study(
-        REVIEWS,
-        ["ours", "probe without the prompt", "plain"],
-        1500,
-        1200,
-        1,
-        {"model": DEFAULT_ENCODER, "trained_layers": 6},
-    ),
+    "minilm": Study(FLIPS, 3000, 2400, 3, {"model": MINILM}),
+    "roberta": Study(FLIPS, 2000, 1200, 1, {"model": DEFAULT_ENCODER, "trained_layers": 6}),
 }
 
 
@@ -76,10 +64,6 @@ def load_case(data: str, labels: str, size: int, seed: int, crowd: Path) -> tupl
         chosen = np.sort(np.random.default_rng(seed).permutation(len(rows))[:size])
         return take_rows(rows, chosen), load_labelled_file(crowd / "test.csv")
     corpus = load_corpus(data)
-    if labels == "real":  # whole reviews
-        groups = np.array(corpus["train"]["group"])
-        order = np.random.default_rng(seed).permutation(groups.max() + 1)[groups].argsort(kind="stable")
-        return take_rows(corpus["train"], np.sort(order[:size])), corpus["test"]
     rows = stratified_subset(corpus["train"], size, seed)
     return rows if labels == "clean" else add_label_noise(rows, float(labels), seed=seed), corpus["test"]
 
@@ -102,7 +86,7 @@ if __name__ == "__main__":
     runs = [
         (name, *case, system, seed)
         for name in sys.argv[3:] or STUDIES
-        for seed, case, system in product(range(STUDIES[name].seeds), STUDIES[name].cases, STUDIES[name].systems)
+        for seed, case, system in product(range(STUDIES[name].seeds), STUDIES[name].cases, SYSTEMS)
         if (case[1], system) != ("clean", "cleanlab")
     ]
     with ProcessPoolExecutor(torch.get_num_threads(), get_context("spawn"), torch.set_num_threads, (1,)) as pool:
