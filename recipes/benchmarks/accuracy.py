@@ -36,17 +36,17 @@ STOPS_EARLY = ("plain", "cleanlab")
 
 
 class Study(NamedTuple):
-    cases: list[tuple[str, str]]  # the data, and its labels: "clean", "real" or a share to flip
     rows: int
     test_rows: int
     seeds: int
     settings: dict[str, Any]
 
 
-FLIPS = [("crowd", "real"), ("crowd", "clean"), *product(("rtr", "tfns"), ("0.2", "0.4", "clean"))]
+# The data, and its labels: "clean", "real" or a share to flip.
+CASES = [("crowd", "real"), ("crowd", "clean"), *product(("rtr", "tfns"), ("0.2", "0.4", "clean"))]
 STUDIES = {
-    "minilm": Study(FLIPS, 3000, 2400, 3, {"model": MINILM}),
-    "roberta": Study(FLIPS, 2000, 1200, 1, {"model": DEFAULT_ENCODER, "trained_layers": 6}),
+    "minilm": Study(3000, 2400, 3, {"model": MINILM}),
+    "roberta": Study(2000, 1200, 1, {"model": DEFAULT_ENCODER, "trained_layers": 6}),
 }
 
 
@@ -86,7 +86,7 @@ if __name__ == "__main__":
     runs = [
         (name, *case, system, seed)
         for name in sys.argv[3:] or STUDIES
-        for seed, case, system in product(range(STUDIES[name].seeds), STUDIES[name].cases, SYSTEMS)
+        for seed, case, system in product(range(STUDIES[name].seeds), CASES, SYSTEMS)
         if (case[1], system) != ("clean", "cleanlab")
     ]
     with ProcessPoolExecutor(torch.get_num_threads(), get_context("spawn"), torch.set_num_threads, (1,)) as pool:

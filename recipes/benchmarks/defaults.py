@@ -45,7 +45,7 @@ LARGE_ENCODER = ENCODERS["opinions"]["best"]
 
 
 def plain(encoder: str, rows: int, epochs: int = 1) -> list[object]:
-    """The flags for fine-tuning with no prompt and no probe. Callers give it the rows and epochs that ours took."""
+    """The flags for fine-tuning with no prompt and no probe. Callers give it about as much data as ours, or more."""
     flags = {"--model": encoder, "--subset": rows, "--num-train-epochs": epochs, "--validation-share": 0}
     return ["--method", "ce", "--prompt", "none", *(word for pair in flags.items() for word in pair)]
 
