@@ -13,6 +13,7 @@ from transformers import BertForSequenceClassification
 from hf_noisysent import InputError, TextClassifier, audit_labels, compare, load_model, train
 from hf_noisysent.estimation.learning_curve import doubling_gain, entry_sizes
 from hf_noisysent.estimation.ridge import Probe, contrasts
+from hf_noisysent.features.reading import FeatureReader, Texts
 from hf_noisysent.models.encoder import choice
 from hf_noisysent.models.encoder.int8 import Int8Layers, gains_from_int8
 from hf_noisysent.models.options import ModelOptions
@@ -299,3 +300,24 @@ def test_int8_predictions_are_the_models_own_also_after_more_training(wide_model
     np.testing.assert_array_equal(copy.deepcopy(classifier).probabilities(texts), ours)
     monkeypatch.setenv("NOISYSENT_INT8", "0")
     np.testing.assert_allclose(classifier.probabilities(texts), exact, atol=1e-5)
+
+
+def int8_features(model, texts):
+    reading = FeatureReader(model, quiet=True).compute(Texts.of(texts, tiny_tokenizer()), np.arange(len(texts)))
+    return np.stack([np.frombuffer(features, np.float16) for _, features in sorted(reading)])
+
+
+def int8_probabilities(model, texts):
+    return TextClassifier(model, tiny_tokenizer()).probabilities(texts)
+
+
+@pytest.mark.parametrize("read", [int8_features, int8_probabilities])
+def test_int8_batches_grow_with_the_threads_and_give_the_same_results(wide_model, monkeypatch, read):
+    texts, results, sizes = list(toy_frame(600)["text"]), {}, []
+    wide_model.bert.embeddings.word_embeddings.register_forward_pre_hook(lambda _, ids: sizes.append(ids[0].numel()))
+    monkeypatch.setattr("hf_noisysent.models.tokens.has_vnni", lambda: False)
+    for threads in (1, 2):
+        monkeypatch.setattr("torch.get_num_threads", lambda threads=threads: threads)
+        results[threads] = read(wide_model, texts)
+        assert 384 < max(sizes) / threads <= 512
+    np.testing.assert_allclose(results[1], results[2], atol=0.02)

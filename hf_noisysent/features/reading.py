@@ -114,7 +114,7 @@ class FeatureReader:
         """(place in `rows`, features) for each of them."""
         device, may_pad = self.model.device, not texts.tokens.pad_left
         results: list[tuple[int, bytes]] = []
-        batches = list(batches_by_length(texts.tokens.lengths[rows], token_budget(self.model), may_pad))
+        batches = list(batches_by_length(texts.tokens.lengths[rows], token_budget(self.model, self.is_int8), may_pad))
 
         def read(rows: np.ndarray) -> Tensor:
             inputs = send_to_device(texts.inputs(rows), device)

@@ -80,7 +80,7 @@ class TextClassifier:
             self.folded.fold(torch.from_numpy(tokens.values["input_ids"]).to(self.model.device, torch.long))
         int8 = self.int8_for(tokens)
         with int8.in_use() if int8 else nullcontext():
-            result = self.run(read, tokens)
+            result = self.run(read, tokens, is_int8=int8 is not None)
         if self.precision or int8:
             runner_up, best = np.sort(result, axis=1)[:, -2:].T
             is_close = runner_up > (INT8_CLOSE_CALL if int8 else CLOSE_CALL) * best
@@ -119,14 +119,18 @@ class TextClassifier:
         return tokens
 
     def run(
-        self, read: Callable[[Any], torch.Tensor], tokens: TokenTable, exact_rows: np.ndarray | None = None
+        self,
+        read: Callable[[Any], torch.Tensor],
+        tokens: TokenTable,
+        exact_rows: np.ndarray | None = None,
+        is_int8: bool = False,
     ) -> np.ndarray:
         """`read` for every row or, in full precision, for `exact_rows`."""
         rows = np.arange(len(tokens)) if exact_rows is None else exact_rows
         device, results = self.model.eval().device, []
         # A model that is padded on the left may read its last position, so there no text is padded at all.
         may_pad = self.tokenizer.padding_side == "right"
-        batches = list(batches_by_length(tokens.lengths[rows], token_budget(self.model), may_pad))
+        batches = list(batches_by_length(tokens.lengths[rows], token_budget(self.model, is_int8), may_pad))
 
         def read_rows(rows: np.ndarray) -> torch.Tensor:
             return read({name: ids.to(device) for name, ids in tokens.batch(rows).items()})

@@ -94,6 +94,11 @@ def has_fast_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(capabilities.get("amx_bf16" if is_intel else "avx512_bf16"))
 
 
+def has_vnni() -> bool:
+    """Whether the processor has instructions for dot products of 8-bit integers."""
+    return any(torch.cpu.get_capabilities().get(name) for name in ("avx_vnni", "avx512_vnni"))
+
+
 def half_precision(device: torch.device) -> torch.dtype | None:
     """The 16-bit type that is faster than float32 on `device`, if there is one."""
     return torch.bfloat16 if has_fast_bf16(device) else torch.float16 if device.type == "cuda" else None

@@ -11,6 +11,7 @@ import torch
 from xxhash import xxh3_128_digest
 
 from .encoding import IDS, encode
+from .hardware import has_vnni
 from .loading import family_of
 from .truncation import truncate, truncated_pair
 
@@ -18,6 +19,7 @@ TOKENIZER_CHUNK = 20_000
 TOKEN_COLUMNS = ("input_ids", "attention_mask", "token_type_ids")
 # On a processor, an encoder's larger batches spend their time in asking the system for fresh memory.
 CPU_BATCH_TOKENS, CNN_BATCH_TOKENS, GPU_BATCH_TOKENS = 512, 3072, 32_768
+MAX_INT8_BATCH_TOKENS = 4096
 
 
 def tokenize(tokenizer: Any, texts: Iterable[Any], max_length: int) -> pa.ChunkedArray:
@@ -94,7 +96,10 @@ def batches_by_length(lengths: np.ndarray, token_budget: int, may_pad: bool = Tr
         start += len(batch)
 
 
-def token_budget(model: Any) -> int:
+def token_budget(model: Any, is_int8: bool = False) -> int:
     if model.device.type != "cpu":
         return GPU_BATCH_TOKENS
+    if is_int8 and not has_vnni():
+        # On 384 tokens a thread or fewer, oneDNN prefetches from pages that it never wrote, which can halve its speed.
+        return min(CPU_BATCH_TOKENS * torch.get_num_threads(), MAX_INT8_BATCH_TOKENS)
     return CPU_BATCH_TOKENS if family_of(model).is_encoder else CNN_BATCH_TOKENS
