@@ -140,7 +140,7 @@ def reviews_table() -> str:
     rows = {
         "TF-IDF with logistic regression": on_domains("balanced", "tfidf"),
         "the NetAb paper": [f"{score:.3f}" for score in NETAB_PAPER["NetAb"]],
-        "plain fine-tuning of RoBERTa-base, for one epoch": on_domains("plain"),
+        "plain fine-tuning of RoBERTa-base, for one epoch": on_domains("plain", file="older_epyc"),
         "RoBERTa-base with our prompt, and no labels at all": on_domains("no-labels"),
         "ours by default, with RoBERTa-base": on_domains("balanced"),
         "plain fine-tuning of RoBERTa-large, for one epoch": on_domains("plain-best"),
@@ -167,18 +167,22 @@ def presets_table() -> str:
 
 
 def command_times_table() -> str:
-    figures = {"seconds": ("seconds", "{:.0f}"), "peak memory in GB": ("gigabytes", "{:.1f}")}
+    figures = {
+        "seconds": ("seconds", "{:.0f}"),
+        "peak memory in GB": ("gigabytes", "{:.1f}"),
+        "accuracy": ("accuracy", "{:.3f}"),
+    }
+    files = {"AMD EPYC": "defaults", "Intel Xeon": "xeon", "first-generation EPYC": "older_epyc"}
     rows = [
         [processor, name, *on_domains("balanced", *figure, file)]
-        for processor, file in {"AMD EPYC": "defaults", "Intel Xeon": "xeon"}.items()
+        for processor, file in files.items()
         for name, figure in figures.items()
     ]
     return markdown_table(["processor", "", *DOMAINS], rows)
 
 
 def other_times_table() -> str:
-    # The dropped jobs ran on a slower processor than the rest.
-    timed = jobs().drop([f"plain-{domain}" for domain in DOMAINS]).dropna(subset="gigabytes").sort_index()
+    timed = jobs().dropna(subset="gigabytes").sort_index()
     rows = [
         [job, f"{run['core_seconds'] / 60:.0f}", f"{run['gigabytes']:.1f}"]
         for job, run in timed.iterrows()
