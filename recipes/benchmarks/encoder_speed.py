@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from measuring import QUIET, SCRATCH, isolated, peak_throughput, predict_file, sample_texts, seconds, show
+from onnx_speed import onnx_predictor, quantise_alone
 from peers import MINILM, fitted
 from transformers import (
     AutoModelForSequenceClassification,
@@ -23,7 +24,6 @@ from hf_noisysent.data.rows import label_ids
 from hf_noisysent.models.hardware import default_device, has_fast_bf16
 from hf_noisysent.models.options import DEFAULT_ENCODER
 from hf_noisysent.models.saving import save_model
-from hf_noisysent.models.tokens import batches_by_length
 from hf_noisysent.workflows.fitting import Job, build_trainer, trained_classifier
 from hf_noisysent.workflows.preparation import RunData
 
@@ -106,28 +106,13 @@ def encoder_prediction() -> None:
     print(f"Peak: {peak_throughput(True) / 1e9:.0f} GFLOP/s, and {peak_throughput(False) / 1e9:.0f} in fp32.")
 
 
-def onnxruntime_int8() -> Callable[[int, list[str]], None]:
+def onnxruntime_int8() -> Callable[[int, list[str]], np.ndarray]:
     """RoBERTa-base with no prompt, dynamically quantised, in batches of similar length. Its head is untrained."""
-    import onnx
-    import onnxruntime
-    from onnxruntime.quantization import quantize_dynamic
-
     folder, (model, tokenizer) = Path(SCRATCH.name, "plain"), load_model(DEFAULT_ENCODER, ["a", "b"], prompt="none")
     save_model(model, tokenizer, folder)
     export_onnx(folder, folder.with_suffix(".onnx"))
-    graph = onnx.load(folder.with_suffix(".onnx"))
-    graph.graph.ClearField("value_info")  # the quantiser infers the shapes again, and trips over these
-    quantize_dynamic(graph, folder / "int8.onnx")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    session, reader = onnxruntime.InferenceSession(folder / "int8.onnx", options), TextClassifier(model, tokenizer)
-
-    def run(budget: int, texts: list[str]) -> None:
-        tokens = reader.tokenize(texts)
-        for rows in batches_by_length(tokens.lengths, min(budget, tokens.lengths.sum() // 4)):
-            session.run(None, {name: ids.numpy() for name, ids in tokens.batch(rows).items()})
-
-    return run
+    quantise_alone(folder.with_suffix(".onnx"), folder / "int8.onnx")
+    return onnx_predictor(folder / "int8.onnx", TextClassifier(model, tokenizer))
 
 
 def default_prediction() -> None:

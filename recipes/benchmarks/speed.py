@@ -9,6 +9,7 @@ import sys
 from cnn_speed import netab_prediction, netab_training
 from encoder_speed import default_prediction, encoder_prediction, fine_tuning
 from measuring import SCRATCH, quieten, seconds, show
+from onnx_speed import int8_export
 from scale import large_files
 
 
@@ -34,6 +35,7 @@ if __name__ == "__main__":
         fine_tuning,
         encoder_prediction,
         default_prediction,
+        int8_export,
         start_up,
         large_files,
     )
