@@ -17,8 +17,9 @@ from measuring import quieten, record_once
 
 from hf_noisysent import train
 
+MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ENCODERS = (
-    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    MULTILINGUAL_MINILM,
     "sentence-transformers/paraphrase-multilingual-mpnet-base-v2",
     "FacebookAI/roberta-base",
     "FacebookAI/xlm-roberta-base",

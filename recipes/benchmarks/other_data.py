@@ -12,12 +12,11 @@ from typing import Any
 from xml.etree import ElementTree
 
 import pandas as pd
-from languages import reviews
+from languages import MULTILINGUAL_MINILM, reviews
 from peers import MINILM
 
 from hf_noisysent import compare
 
-MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 CHINESE_ROWS, CHINESE_CHARACTERS = 1000, 60
 SMALL = {"data": "rtr", "subset": 200, "noise_rates": [0.2], "eval_strategy": "no"}
 FLIPPED = {"methods": ["probe"], "noise_rates": [0.3]}
